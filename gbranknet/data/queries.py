@@ -1,5 +1,6 @@
 """The grouping of rows into queries: the one place that orders rows."""
 
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -109,28 +110,24 @@ class Queries:
 
     def top(self, values: Floats, k: int) -> Self:
         """As `sorted_by`, but it may leave out the rows that are below each query's k highest."""
-        if k > 64 or len(self.rows) < 16 * k * len(
-            self
-        ):  # too few would go to pay for finding them
-            return self.sorted_by(values)
+        if k > 64 or len(self.rows) < 16 * k * len(self):
+            return self.sorted_by(values)  # too few rows would go to pay for finding them
         rows, bounds = np.empty_like(self.rows), np.zeros_like(self.bounds)
         _keep_top(values, self.rows, self.bounds, np.empty(k), rows, bounds)
         return replace(self, rows=rows[: bounds[-1]], bounds=bounds).sorted_by(values)
 
     def sorted_by(self, values: Floats) -> Self:
         """Each query's rows from the highest value to the lowest. Ties keep their order."""
-        rows = np.empty_like(self.rows)
+        rows, large = np.empty_like(self.rows), self._too_large_to_count
 
         def sort(first: int, last: int) -> None:
             _sort_small(values, self.rows, self.bounds[first : last + 1], rows)
-            for q in self._too_large_to_count[
-                slice(*np.searchsorted(self._too_large_to_count, [first, last]))
-            ]:
+            for q in large[bisect_left(large, first) : bisect_left(large, last)]:
                 members = self.rows[self.span(q)]
                 rows[self.span(q)] = members[_stable_order(-values[members])]
 
         self._sorting_shares.run(sort)
-        return replace(self, rows=rows)
+        return type(self)(self.ids, rows, self.bounds)
 
     def sorted_by_text(self, names: Ids) -> Self:
         """Each query's rows from the last name in the alphabet to the first."""
@@ -143,8 +140,8 @@ class Queries:
         return ranked.in_row_order(ranked.places() + 1)
 
     @cached_property
-    def _too_large_to_count(self) -> Ints:
-        return np.flatnonzero(self.sizes > _COUNTED)
+    def _too_large_to_count(self) -> list[int]:
+        return list(np.flatnonzero(self.sizes > _COUNTED))
 
     @cached_property
     def _sorting_shares(self) -> Shares:

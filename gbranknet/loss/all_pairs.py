@@ -34,6 +34,7 @@ MAX_GAP = 60.0
 # Sums are moved aside after this many rows, so that rounding stays small in a huge query.
 ROWS_BETWEEN_FLUSHES = 256
 SCRATCH_ROWS = 10
+NO_PARTNER = 1e30  # a level that no row is above, for padding
 
 
 class AllPairs:
@@ -114,12 +115,17 @@ def pair_terms(weight: Lanes, odds_i: Lanes, odds_j: Lanes) -> tuple[Lanes, Lane
 
 
 @inline
+def level_weight(level_i: Lanes, level_j: Lanes) -> Lanes:
+    return smaller(larger(level_i - level_j, spread(0.0)), spread(1.0))
+
+
+@inline
 def _weights(
     query: tuple[Singles, ...], masses: Singles | None, worths: Singles | None, i: int, j: int
 ) -> Lanes:
     """The weights of the pairs of row i with the rows from j on. None compiles a factor away."""
     level, mass, worth, boost = query
-    weight = smaller(larger(spread(level[i]) - load(level, j), spread(0.0)), spread(1.0))
+    weight = level_weight(spread(level[i]), load(level, j))
     if masses is not None:
         weight = weight * spread(mass[i]) * load(mass, j)
     if worths is not None:
@@ -177,7 +183,7 @@ def _sum_pairs(
         wide = reach[q] > MAX_GAP / 2
         odds_k = scratch[9 if wide else 8]
         _copy(all_odds, start, size, odds, 1.0)
-        _copy(levels, start, size, level, 1e30)
+        _copy(levels, start, size, level, NO_PARTNER)
         if masses is not None:
             _copy(masses, start, size, mass, 0.0)
         if worths is not None:

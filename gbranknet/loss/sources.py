@@ -13,6 +13,7 @@ from gbranknet.data.queries import Queries
 from gbranknet.jit import kernel
 from gbranknet.loss.all_pairs import AllPairs
 from gbranknet.loss.probabilities import gap_curvature, gap_slope
+from gbranknet.loss.short_queries import SHORT_QUERY, ShortQueries, worth_bundling
 from gbranknet.loss.weights import PairWeights, unweighted
 from gbranknet.metrics.conventions import Conventions
 from gbranknet.metrics.grid import Blocks, LabelOrder, add_from_other_blocks
@@ -43,7 +44,10 @@ class LabelPairs(_FromLabels):
         if not self.order.suits_grid(scores, sigma):
             self._whole.add(scores, sigma, None, grad, hess)
             return
-        self._within_blocks.add(scores, sigma, None, grad, hess)
+        if not (self._short and self._short.add(scores, sigma, grad, hess)):
+            self._within_blocks.add(scores, sigma, None, grad, hess)
+        elif self._not_short:
+            self._not_short.add(scores, sigma, None, grad, hess)
         for rows, bounds, levels, masses in self._large:
             margins, sums = scores[rows], np.zeros((2, len(rows)))
             margins *= sigma
@@ -81,6 +85,19 @@ class LabelPairs(_FromLabels):
             )
             for _, rows, bounds in self.order.large_queries()
         ]
+
+    @cached_property
+    def _short(self) -> ShortQueries | None:
+        best = self.order.best
+        if not len(chosen := worth_bundling(best)):
+            return None
+        return ShortQueries(best, chosen, self.weights.levels, self.masses, self._threads)
+
+    @cached_property
+    def _not_short(self) -> AllPairs | None:
+        best, blocks = self.order.best, self.order.blocks
+        kept = np.repeat(best.sizes > SHORT_QUERY, best.sizes)
+        return self._exact(best.rows[kept], blocks.only(kept)) if kept.any() else None
 
     @cached_property
     def _within_blocks(self) -> AllPairs:

@@ -12,6 +12,7 @@ from gbranknet.data.dataset import RankingData
 from gbranknet.data.pairs import Pairs
 from gbranknet.data.queries import Queries
 from gbranknet.errors import DataError, require_number
+from gbranknet.jit import kernel
 from gbranknet.metrics import lists, pairs
 from gbranknet.metrics.conventions import Conventions
 from gbranknet.metrics.cost import gap_cost, query_costs
@@ -33,8 +34,19 @@ def ideal_dcg(gains: Floats, queries: Queries, discounts: Floats) -> Floats:
 
 def weighted_mean(values: Floats, weights: Floats) -> float:
     """Over the queries that are not left out; NaN if there are none."""
-    total = float(np.sum(weights * ~np.isnan(values)))
-    return float(np.sum(weights * _filled(values, 0.0))) / total if total else np.nan
+    total, weight = weighted_sum(values, weights)
+    return total / weight if weight else np.nan
+
+
+@kernel
+def weighted_sum(values: Floats, weights: Floats) -> tuple[float, float]:
+    """The sum over the queries that are not left out, and their weight."""
+    total = weight = 0.0
+    for q in range(len(values)):
+        counts = values[q] == values[q]
+        total += weights[q] * values[q] if counts else 0.0
+        weight += weights[q] if counts else 0.0
+    return total, weight
 
 
 def _filled(values: Floats, empty: float) -> Floats:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gbranknet.arrays import Floats, Ints
 from gbranknet.data.queries import Queries
@@ -29,6 +30,11 @@ class Blocks:
 
     bounds: Ints
     partners: Ints
+
+    def only(self, kept: NDArray[np.bool_]) -> "Blocks":
+        """The runs whose rows are `kept`."""
+        sizes = np.diff(self.bounds)[kept[self.bounds[:-1]]]
+        return Blocks(Queries.from_sizes(sizes).bounds, self.partners[kept])
 
 
 class LabelOrder:
