@@ -67,6 +67,20 @@ def test_the_same_model_as_on_one_machine(client, frame, tmp_path, form):
     assert (ours.conventions_, ours.training_) == (local.conventions_, local.training_)
 
 
+def test_rows_without_weight_count_for_nothing(client, frame):
+    weighted = frame.assign(w=1.0 * (frame["label"] < 5))
+    ours = gb.DaskRankNet(**PLAIN).fit(dd.from_pandas(weighted, 3), weight="w")
+    assert (ours.training_.rows, ours.conventions_.top_grade) == (len(frame) - 1, 4)
+
+
+def test_the_warnings_of_one_machine(client, frame):
+    spread = dd.from_pandas(frame, 3)
+    with pytest.warns(gb.DataWarning, match="'copy' alone orders 100"):
+        gb.DaskRankNet(**PLAIN).fit(spread.assign(copy=spread["label"]))
+    with pytest.warns(gb.DataWarning, match="200 query ids are in both"):
+        gb.DaskRankNet(max_rounds=2).fit(spread, valid=spread)
+
+
 def test_stopping_scoring_and_saving(client, frame, tmp_path):
     spread = dd.from_pandas(frame, 5)
     model = gb.DaskRankNet(min_rounds=20, patience=10).fit(

@@ -61,6 +61,18 @@ def test_double_loop_with_every_option(kind, seed):
     assert_close(got, lambdas(labels, scores, sizes, sigma, kind, normalize, weight))
 
 
+@pytest.mark.parametrize("kind", ["none", "gain"])
+@pytest.mark.parametrize(("seed", "spread"), [(0, 1), (1, 1), (2, 5), (3, 5), (4, 1e3), (5, 1e3)])
+def test_many_short_queries_among_longer_ones(kind, seed, spread):
+    rng = np.random.default_rng(seed)
+    sizes = rng.permutation([*rng.integers(1, 9, 70 + seed), *[40, 128, 129][: 1 + seed]])
+    labels, scores = rng.integers(0, 4, sizes.sum()), rng.normal(0, spread, sizes.sum())
+    scores += np.repeat(rng.normal(0, 1e6, len(sizes)), sizes)
+    weight = rng.choice([0, 0.5, 4], len(labels)) if seed % 2 else None
+    got = gradients(labels, scores, sizes, weight, sigma=1.3, pair_weight=kind, normalize=0.5)
+    assert_close(got, lambdas(labels, scores, sizes, 1.3, kind, 0.5, weight))
+
+
 @pytest.mark.parametrize("size", [2, 15, 16, 17, 31, 32, 33, 257, 530])
 def test_sizes_around_the_vector_width(size):
     rng = np.random.default_rng(size)

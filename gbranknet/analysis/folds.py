@@ -14,7 +14,7 @@ from gbranknet.data.dataset import RankingData
 from gbranknet.data.splits import usable_folds
 from gbranknet.errors import DataError, SettingError
 from gbranknet.io.load import load
-from gbranknet.training.inputs import as_data, check_apart, teachable
+from gbranknet.training.inputs import as_data, teachable, warn_of_shared_queries
 
 
 class Fold(NamedTuple):
@@ -46,7 +46,7 @@ def make_folds(data: Any, test: Any, n_folds: int, seed: int, **options: Any) ->
     data = teachable(_loaded(data, None, options), "offsets")
     if test is not None:
         test = teachable(_loaded(test, data, options | {"pairs": None}), "offsets")
-        check_apart(data, test, "test")
+        warn_of_shared_queries(data.shared_queries(test), "test")
         fold, labels = (
             Fold(data.grouped(), None, test),
             np.concatenate([data.y, test.y] if data.has_labels else [test.y]),
@@ -87,7 +87,7 @@ def _letor(folder: Path, options: dict[str, Any]) -> Folds:
     def make(k: int) -> Fold:
         train = load(files[k][0], **options).grouped()
         valid, test = (load(paths, **options, like=train) for paths in files[k][1:])
-        check_apart(train, test, "test")
+        warn_of_shared_queries(train.shared_queries(test), "test")
         return Fold(train, valid, test)
 
     tests = [load(fold[2], **options) for fold in files]

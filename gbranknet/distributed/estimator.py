@@ -12,12 +12,15 @@ from gbranknet.distributed import scoring
 from gbranknet.distributed.crew import Crew, on_workers, wait_for
 from gbranknet.distributed.learner import Census, Learner, census, sample
 from gbranknet.distributed.shards import Shards, distribute
+from gbranknet.distributed.trainer import ClusterTrainer
 from gbranknet.errors import DataError, SettingError, import_extra
+from gbranknet.io.load import load
 from gbranknet.metrics.evaluation import Evaluation
-from gbranknet.metrics.evaluator import defined
+from gbranknet.metrics.leaks import likely_leaks
 from gbranknet.model.record import Record, Training
 from gbranknet.training.growing import Plan
-from gbranknet.training.procedure import BestRound, Progress, Schedule, rounds_for_few_queries
+from gbranknet.training.inputs import warn_of_leaks, warn_of_shared_queries, without_weightless_rows
+from gbranknet.training.procedure import Procedure, Progress
 from gbranknet.training.trees import GBRankNet, explaining_lightgbm
 
 _NOT_DISTRIBUTED = (
@@ -81,9 +84,12 @@ class DaskRankNet(GBRankNet):
                 options[role] = column if isinstance(column, str) else f"__{role}__"
                 X = X if isinstance(column, str) else X.assign(**{options[role]: column})
 
-        shards = distribute(client, X, options)
+        shards = distribute(client, X, options, None, _load_for_training)
         columns = {k: v for k, v in options.items() if k not in ("label", "qid") or v[:2] != "__"}
-        watched = None if valid is None else distribute(client, valid, columns, shards.schema)
+        watched = None
+        if valid is not None:
+            watched = distribute(client, valid, columns, shards.schema, _load_for_training)
+            warn_of_shared_queries(np.isin(watched.queries, shards.queries).sum(), "validation")
         with explaining_lightgbm():
             return self._fit(client, shards, watched, progress or (lambda *_: None))
 
@@ -107,6 +113,8 @@ class DaskRankNet(GBRankNet):
         rows, usable = sum(c.rows for c in counts), sum(c.usable_queries for c in counts)
         if not usable or (valid and not sum(c.usable_queries for c in valid_counts)):
             raise DataError("no query has two different labels, so there are no pairs to rank")
+        worker, parts = next(iter(shards.parts.items()))
+        warn_of_leaks(client.submit(likely_leaks, parts[0], workers=[worker]).result())
         record = self._outline(
             shards.schema, np.concatenate([c.labels for c in counts + valid_counts]), False
         )
@@ -115,26 +123,17 @@ class DaskRankNet(GBRankNet):
         for name in ("linear_tree", "use_quantized_grad", "forcedsplits_filename"):
             if name in plan.chosen:
                 raise SettingError(f"{name} cannot be used on a cluster")
-        if valid and plan.schedule.n_rounds:
-            raise SettingError("validation data only chooses the rounds, so give one or the other")
 
         crew = self._hire(client, shards, valid, plan, record, _SAMPLED_ROWS / rows)
-        training = Training(rows, sum(c.queries for c in counts), plan.schedule.n_rounds or 0)
-        if not training.rounds and not valid:
-            training = replace(training, rounds=rounds_for_few_queries(usable, plan.schedule) or 0)
-        if not training.rounds:
-            training = _stop_early(crew, plan.schedule, training, valid is not None, progress)
-        if training.stopping is None or training.refitted:
-            _begin(crew, 0, plan.schedule, watch=False)
-            for done in range(1, training.rounds + 1):
-                crew.call("step", False)
-                progress("refitting" if training.refitted else "training", done, training.rounds)
-            crew.call("keep")
-        forest = crew.call_one("result")
-        crew.call("disconnect")
+        trainer = ClusterTrainer(crew, plan.schedule, usable, valid is not None)
+        start = Training(rows, sum(c.queries for c in counts), 0)
+        procedure = Procedure(trainer, plan.schedule, start)
+        for report in procedure.rounds():
+            progress(*report)
+        forest = trainer.finish()
         if not len(forest.nodes.feature):
             raise DataError("no tree could split, so every score would be equal")
-        return self._adopt(forest, replace(record, training=training))
+        return self._adopt(forest, replace(record, training=procedure.training))
 
     def _hire(
         self,
@@ -175,34 +174,5 @@ class DaskRankNet(GBRankNet):
         return Crew(client, dict(zip(workers, actors, strict=True)))
 
 
-def _begin(crew: Crew, holdout: float, schedule: Schedule, watch: bool) -> list[int]:
-    """Start a run whose loss has one scale everywhere. Returns each worker's watched queries."""
-    rows, hessians, watched = zip(
-        *crew.call("prepare", holdout, schedule.seed, schedule.metric if watch else None),
-        strict=True,
-    )
-    crew.connect(sum(rows) / (sum(hessians) or 1))
-    return list(watched)
-
-
-def _stop_early(
-    crew: Crew, schedule: Schedule, training: Training, validated: bool, progress: Progress
-) -> Training:
-    on = "validation" if validated else "held-out"
-    watched = _begin(crew, 0 if validated else schedule.holdout, schedule, watch=True)
-    if not sum(watched):  # by chance, as can happen with very few queries
-        return replace(training, rounds=rounds_for_few_queries(0, schedule) or 0)
-    rounds, is_best = BestRound(schedule, []), False
-    while not rounds.is_settled:
-        total, weight = np.sum(crew.call("step", is_best), axis=0)
-        is_best = rounds.add(defined(schedule.metric, float(total / weight) if weight else np.nan))
-        progress(*rounds.report(on))
-    if is_best:
-        crew.call("keep")
-    return replace(
-        training,
-        rounds=rounds.best,
-        stopping=rounds.stopping(on, sum(watched)),
-        refitted=schedule.refit and not validated,
-        probability_scale=float(np.average(crew.call("probability_scale"), weights=watched)),
-    )
+def _load_for_training(source: Any, **options: Any) -> RankingData:
+    return without_weightless_rows(load(source, **options))

@@ -11,7 +11,7 @@ from gbranknet.data.dataset import RankingData
 from gbranknet.data.schema import Schema
 from gbranknet.distributed.shards import hashes_of, joined_labels
 from gbranknet.loss.ranknet import LossOptions
-from gbranknet.metrics.evaluator import Evaluator
+from gbranknet.metrics.evaluator import Evaluator, weighted_sum
 from gbranknet.metrics.names import Metric
 from gbranknet.model.calibration import fit_scale
 from gbranknet.model.forest import Forest
@@ -117,8 +117,7 @@ class Learner:
             return 0.0, 0.0
         self._scores = self._run.watched_scores()
         [values] = self._evaluator.per_query(self._scores)
-        weights = self._evaluator.query_weights * ~np.isnan(values)
-        return float(np.nansum(values * weights)), float(weights.sum())
+        return weighted_sum(values, self._evaluator.query_weights)
 
     def keep(self) -> None:
         assert self._run is not None

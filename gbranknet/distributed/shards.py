@@ -31,6 +31,7 @@ class Shards:
 
     parts: dict[str, list[Any]]
     schema: Schema
+    queries: Hashes
 
 
 def hashes_of(data: RankingData) -> Hashes:
@@ -59,7 +60,11 @@ def read_parts(client: Any, source: Any, read: Reader) -> list[tuple[str, Any]]:
 
 
 def distribute(
-    client: Any, source: Any, options: dict[str, Any], like: Schema | None = None
+    client: Any,
+    source: Any,
+    options: dict[str, Any],
+    like: Schema | None = None,
+    read: Reader = load,
 ) -> Shards:
     """Read `source` on the workers with `load`'s options, and bring split queries together."""
     # Labels are turned round only once their query is whole.
@@ -68,7 +73,7 @@ def distribute(
     if like is None:
         source = source.persist() if hasattr(source, "persist") else source
         options |= _columns_of_first_part(client, source, options)
-    parts = read_parts(client, source, partial(load, **options))
+    parts = read_parts(client, source, partial(read, **options))
     del source
     outlines = client.gather(
         [client.submit(_outline, part, workers=[worker]) for worker, part in parts]
@@ -91,7 +96,7 @@ def distribute(
             if workers[number] != home:
                 cut = client.submit(_itself, cut, workers=[workers[number]], pure=False)
             placed[workers[number]].append(cut)
-    return Shards(dict(placed), schema)
+    return Shards(dict(placed), schema, np.unique(np.concatenate(hashes)))
 
 
 def joined_labels(parts: list[RankingData], schema: Schema) -> RankingData:

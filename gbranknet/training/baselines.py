@@ -10,7 +10,7 @@ from gbranknet.data.dataset import RankingData
 from gbranknet.model.forest import Forest
 from gbranknet.model.record import Record
 from gbranknet.training.growing import Grower
-from gbranknet.training.ranker import Job
+from gbranknet.training.job import Job
 from gbranknet.training.trees import GBRankNet
 
 LARGEST_QUERY = 10_000  # LightGBM's limit for its ranking objectives

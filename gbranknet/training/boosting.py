@@ -21,27 +21,26 @@ class TreeRun:
         watched: lgb.Dataset | None,
         lesson: Lesson | None,
     ) -> None:
-        self._bins, self.lesson, self._kept = bins, lesson, 0
+        self._bins, self._lesson, self._kept = bins, lesson, 0
+        self.offsets = lesson.offsets if lesson else None
         self._booster = lgb.Booster(without_categories(settings), train)
         if watched is not None:
             self._booster.add_valid(watched, "watched")
         self.head_start: Floats | None = None  # an earlier model's scores of the training rows
         self.watched_head_start: Floats | float = 0.0
-        self.watched_positions: Floats | None = None
 
     def step(self) -> None:
-        self._booster.update(fobj=self._gradients if self.lesson else None)
+        self._booster.update(fobj=self._gradients if self._lesson else None)
 
     def watched_scores(self) -> Floats:
-        seen = []
+        seen: list[Floats] = []
 
         def look(scores: Any, dataset: lgb.Dataset) -> list[Any]:
             seen.append(scores + self.watched_head_start)
             return []
 
         self._booster.eval_valid(look)
-        offsets = self.lesson and self.lesson.offsets
-        return offsets.added_to(seen[0], self.watched_positions) if offsets else seen[0]
+        return seen[0]
 
     def keep(self) -> None:
         self._kept = self._booster.num_trees()  # a round that finds no split adds no tree
@@ -54,5 +53,5 @@ class TreeRun:
         self._booster.free_network()
 
     def _gradients(self, scores: Any, dataset: lgb.Dataset) -> Any:
-        assert self.lesson is not None
-        return self.lesson(scores if self.head_start is None else scores + self.head_start)
+        assert self._lesson is not None
+        return self._lesson(scores if self.head_start is None else scores + self.head_start)

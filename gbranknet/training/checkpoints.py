@@ -14,7 +14,7 @@ from gbranknet.io.files import check_output
 from gbranknet.model.file import read_model, record_json, write_model
 from gbranknet.model.forest import Forest
 from gbranknet.model.record import Checkpoint, Record, Training
-from gbranknet.training.ranker import Job
+from gbranknet.training.job import Job
 
 log = logging.getLogger("gbranknet")
 

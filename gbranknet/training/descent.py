@@ -70,7 +70,7 @@ class NetworkRun:
         self.offsets = (
             None if rows.position is None else PositionOffsets(rows.position, RATE_FOR_NETWORKS)
         )
-        self.watched: tuple[Floats, Floats | None] = np.empty((0, inputs.shape[1])), None
+        self.watched: Floats = np.empty((0, inputs.shape[1]))
         self._kept = network.parameters.copy()
         # The same loss as for trees, on one query at a time. Adam makes its scale irrelevant.
         options = replace(options, rescale=False)
@@ -96,8 +96,7 @@ class NetworkRun:
             self.offsets.learn(grad, hess)
 
     def watched_scores(self) -> Floats:
-        scores = self._network.forward(self.watched[0])[0]
-        return self.offsets.added_to(scores, self.watched[1]) if self.offsets else scores
+        return self._network.forward(self.watched)[0]
 
     def keep(self) -> None:
         self._kept = self._network.parameters.copy()

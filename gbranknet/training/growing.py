@@ -15,9 +15,10 @@ from gbranknet.model.thresholds import fit_for_float32
 from gbranknet.training.bins import bins_of
 from gbranknet.training.boosting import TreeRun
 from gbranknet.training.checkpoints import Checkpoints
+from gbranknet.training.job import Job
 from gbranknet.training.lesson import Lesson
-from gbranknet.training.procedure import Procedure, Schedule, Watched
-from gbranknet.training.ranker import Job
+from gbranknet.training.local import LocalTrainer, Watched
+from gbranknet.training.procedure import Procedure, Schedule
 
 
 @dataclass(frozen=True)
@@ -33,20 +34,14 @@ class Grower:
     def __init__(self, job: Job, plan: Plan) -> None:
         self.job, self.plan = job, plan
         self._data = self._extended(job.data)
-        valid = job.valid and self._extended(job.valid)
+        widened = replace(job, data=self._data, valid=job.valid and self._extended(job.valid))
         self._checkpoints = Checkpoints(job)
         self._origin = self._checkpoints.origin()
         self._earlier: dict[int, list[str]] = {}
         self._bins = bins_of(self._data, plan.settings[0], shareable=not job.record.relative)
-        self._procedure = Procedure(
-            self._start,
-            self._data,
-            valid,
-            plan.schedule,
-            job.record.conventions,
-            job.loss.sigma,
-            self._origin.training,
-        )
+        self._trainer = LocalTrainer(self._start, widened, plan.schedule)
+        start = self._origin.training or job.record.training
+        self._procedure = Procedure(self._trainer, plan.schedule, start)
 
     def grow(self) -> tuple[Forest, Record]:
         if not self._bins.allow_a_split():
@@ -87,24 +82,21 @@ class Grower:
         if resumed:
             settings = settings | {"seed": (settings["seed"] + len(resumed)) % 2**31}
         run = TreeRun(bins, settings, train, None if watched is None else bins.of(watched), lesson)
-        if isinstance(watched, RankingData):
-            run.watched_positions = watched.position
-        elif watched is not None and data.position is not None:
-            run.watched_positions = data.position[watched]
         if self._origin.forest and (trees := self._origin.initial + resumed):
             earlier = self._origin.forest.with_trees(trees)
             scores: Floats = earlier.score(data.X)
             run.head_start = scores if rows is None else scores[rows]
-            if watched is not None:
-                is_data = isinstance(watched, RankingData)
-                run.watched_head_start = earlier.score(watched.X) if is_data else scores[watched]  # type: ignore[union-attr,index]
+            if isinstance(watched, RankingData):
+                run.watched_head_start = earlier.score(watched.X)
+            elif watched is not None:
+                run.watched_head_start = scores[watched]
         return run
 
     def _snapshot(self) -> tuple[Forest, Record, list[int]]:
-        runs, training = self._procedure.runs, self._procedure.training
+        runs, training = self._trainer.runs, self._procedure.training
         forests = [run.result() for run in runs]
         parts = [self._origin.initial, *(self._earlier[k] + f.trees for k, f in enumerate(forests))]
-        if offsets := runs[0].lesson and runs[0].lesson.offsets:
+        if offsets := runs[0].offsets:
             training = replace(training, position_offsets=offsets.table())
         forest = forests[0].with_trees([tree for part in parts for tree in part])
         return forest, replace(self.job.record, training=training), list(map(len, parts))

@@ -83,13 +83,17 @@ def check_features(data: RankingData) -> None:
         raise data.error("there are no features")
     if not data.features_vary():
         raise data.error("no feature differs within a query, so no split could rank anything")
-    for name, accuracy in likely_leaks(data).items():
+    warn_of_leaks(likely_leaks(data))
+
+
+def warn_of_leaks(leaks: dict[str, float]) -> None:
+    for name, accuracy in leaks.items():
         message = f"{name!r} alone orders {accuracy:.1%} of the pairs; does it leak the label?"
-        warnings.warn(message, DataWarning, stacklevel=3)
+        warnings.warn(message, DataWarning, stacklevel=4)
 
 
-def check_apart(train: RankingData, other: RankingData, role: str) -> None:
-    if shared := train.shared_queries(other):
+def warn_of_shared_queries(shared: int, role: str) -> None:
+    if shared:
         message = f"{shared:,} query ids are in both the training and the {role} data"
         warnings.warn(
             f"{message}; if they are the same queries, its figures are too good",

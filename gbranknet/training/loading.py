@@ -13,8 +13,9 @@ from gbranknet.model.forest import Forest
 from gbranknet.model.network import Network
 from gbranknet.model.record import Record
 from gbranknet.model.relative import source_columns
+from gbranknet.model.trained import Scorer
 from gbranknet.training.networks import LinearRankNet, NeuralRankNet
-from gbranknet.training.ranker import Ranker, Scorer
+from gbranknet.training.ranker import Ranker
 from gbranknet.training.trees import GBRankNet
 
 ESTIMATORS: dict[str, type[Ranker]] = {

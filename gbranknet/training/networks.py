@@ -13,8 +13,10 @@ from gbranknet.metrics.names import Metric
 from gbranknet.model.network import Inputs, Network
 from gbranknet.model.record import Record
 from gbranknet.training.descent import Adam, NetworkRun
-from gbranknet.training.procedure import Procedure, Schedule, Watched
-from gbranknet.training.ranker import Job, Ranker
+from gbranknet.training.job import Job
+from gbranknet.training.local import LocalTrainer, Watched
+from gbranknet.training.procedure import Procedure, Schedule
+from gbranknet.training.ranker import Ranker
 
 UPDATES = ("query", "pair")
 
@@ -79,17 +81,18 @@ class LinearRankNet(Ranker):
             )
             run = NetworkRun(network, own, part, job.loss, optimiser, self.update == "pair", rng)
             if isinstance(watched, RankingData):
-                run.watched = scaling(watched.X), watched.position
+                run.watched = scaling(watched.X)
             elif watched is not None:
-                run.watched = inputs[watched], data.without_features(watched).position
+                run.watched = inputs[watched]
             return run
 
         stopping = self.min_rounds, self.max_rounds, self.patience, self.holdout, self.refit
         schedule = Schedule(self.n_rounds, *stopping, Metric.parse(job.record.metric), job.seed)
-        procedure = Procedure(start, data, job.valid, schedule, job.record.conventions, self.sigma)
+        trainer = LocalTrainer(start, job, schedule)
+        procedure = Procedure(trainer, schedule, job.record.training)
         for report in procedure.rounds():
             job.progress(*report)
-        [run] = procedure.runs
+        [run] = trainer.runs
         training = replace(
             procedure.training, position_offsets=run.offsets.table() if run.offsets else None
         )

@@ -19,8 +19,9 @@ from gbranknet.model.record import Record
 from gbranknet.model.relative import relative_columns, source_columns
 from gbranknet.training import parameters, recipe
 from gbranknet.training.growing import Grower, Plan
+from gbranknet.training.job import Job
 from gbranknet.training.procedure import Schedule
-from gbranknet.training.ranker import Job, Ranker
+from gbranknet.training.ranker import Ranker
 
 
 class GBRankNet(Ranker):
