@@ -26,6 +26,7 @@ from gbranknet.jit.simd import (
     total,
 )
 from gbranknet.jit.threads import Shares
+from gbranknet.loss.weights import PairWeights
 from gbranknet.metrics.grid import Blocks
 
 # float32 odds serve while a query's σ s lie within this distance of each other. Beyond it, odds
@@ -38,30 +39,30 @@ NO_PARTNER = 1e30  # a level that no row is above, for padding
 
 
 class AllPairs:
-    """The kernel's arguments for given rows. `levels`, `masses` and `boosts` are in row order."""
+    """The kernel's arguments for blocks of `rows`. A `sign` of -1 turns the labels upside down."""
 
     def __init__(
         self,
         rows: Ints,
         blocks: Blocks,
-        levels: Floats,
+        weights: PairWeights,
         masses: Floats | None,
-        boosts: Floats | None,
         threads: int | None,
+        sign: int = 1,
     ) -> None:
-        self._rows, self._bounds, self._sizes = rows, blocks.bounds, np.diff(blocks.bounds)
-        self._first_partner = np.repeat(self._sizes, self._sizes) - blocks.partners
-        self._levels = self._gathered(levels)
+        self._rows, self._blocks, self._sign = rows, blocks, sign
+        self._levels = sign * self._gathered(weights.levels)
         self._masses = None if masses is None else self._gathered(masses)
-        self._boosts = self._gathered(np.ones(len(levels)) if boosts is None else boosts)
-        pairs = np.add.reduceat(blocks.partners, blocks.bounds[:-1])
-        self._shares = Shares(pairs / 8 + 5 * self._sizes, threads)
+        self._boosts = None if weights.boosts is None else self._gathered(weights.boosts)
+        self._shares = Shares(blocks.pairs / 8 + 5 * blocks.sizes, threads) if len(rows) else None
 
     def add(
         self, scores: Floats, sigma: float, worths: Floats | None, grad: Singles, hess: Singles
     ) -> None:
-        odds = aligned_rows(1, len(self._rows))[0]
-        reach = _centre(scores, self._rows, self._bounds, sigma, odds)
+        if self._shares is None:
+            return
+        blocks, odds, sigma = self._blocks, aligned_rows(1, len(self._rows))[0], self._sign * sigma
+        reach = _centre(scores, self._rows, blocks.bounds, sigma, odds)
         with np.errstate(over="ignore"):  # the kernel does not use the odds of a wide query
             np.exp(odds, out=odds)
         gathered_worths = None if worths is None else self._gathered(worths)
@@ -70,8 +71,8 @@ class AllPairs:
             _sum_pairs(
                 scores,
                 self._rows,
-                self._bounds[first : last + 1],
-                self._first_partner,
+                blocks.bounds[first : last + 1],
+                blocks.first_partners,
                 odds,
                 reach[first:last],
                 self._levels,
@@ -79,7 +80,7 @@ class AllPairs:
                 gathered_worths,
                 self._boosts,
                 sigma,
-                aligned_rows(SCRATCH_ROWS, self._sizes[first:last].max(initial=0)),
+                aligned_rows(SCRATCH_ROWS, blocks.sizes[first:last].max(initial=0)),
                 grad,
                 hess,
             )
@@ -167,7 +168,7 @@ def _sum_pairs(
     levels: Singles,
     masses: Singles | None,
     worths: Singles | None,
-    boosts: Singles,
+    boosts: Singles | None,
     sigma: float,
     scratch: Singles,
     grad: Singles,
@@ -177,6 +178,7 @@ def _sum_pairs(
     query = level, mass, worth, boost = scratch[0], scratch[1], scratch[2], scratch[3]
     pull, curve, pull_sum, curve_sum = scratch[4], scratch[5], scratch[6], scratch[7]
     odds, zero = scratch[8], spread(0.0)
+    boost[:] = 1
     for q in range(len(bounds) - 1):
         start, size = bounds[q], bounds[q + 1] - bounds[q]
         members = rows[start : start + size]
@@ -188,6 +190,7 @@ def _sum_pairs(
             _copy(masses, start, size, mass, 0.0)
         if worths is not None:
             _copy(worths, start, size, worth, 0.0)
+        if boosts is not None:
             _copy(boosts, start, size, boost, 0.0)
 
         i = 0

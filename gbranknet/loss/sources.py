@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gbranknet.arrays import Floats, Ints, Singles
 from gbranknet.data.pairs import Pairs
@@ -20,6 +21,7 @@ from gbranknet.metrics.grid import Blocks, LabelOrder, add_from_other_blocks
 
 # In a large query, rank-weighted pairs must hold one of this many top rows. A multiple of LANES.
 TOP_ROWS = 128
+_ROWS_IN_CACHE = 1024
 
 
 class Source(Protocol):
@@ -32,9 +34,11 @@ class _FromLabels:
     ) -> None:
         self.order, self.weights, self.masses, self._threads = order, weights, masses, threads
 
-    def _exact(self, rows: Ints, blocks: Blocks, sign: int = 1) -> AllPairs:
-        levels = sign * self.weights.levels
-        return AllPairs(rows, blocks, levels, self.masses, self.weights.boosts, self._threads)
+    def _exact(self, blocks: Blocks, skipped: NDArray[np.bool_] | bool = False) -> AllPairs:
+        """The pairs within blocks of the label order, less the blocks whose rows are `skipped`."""
+        kept = np.repeat(blocks.pairs > 0, blocks.sizes) & np.logical_not(skipped)
+        rows = self.order.best.rows[kept]
+        return AllPairs(rows, blocks.only(kept), self.weights, self.masses, self._threads)
 
 
 class LabelPairs(_FromLabels):
@@ -44,10 +48,8 @@ class LabelPairs(_FromLabels):
         if not self.order.suits_grid(scores, sigma):
             self._whole.add(scores, sigma, None, grad, hess)
             return
-        if not (self._short and self._short.add(scores, sigma, grad, hess)):
-            self._within_blocks.add(scores, sigma, None, grad, hess)
-        elif self._not_short:
-            self._not_short.add(scores, sigma, None, grad, hess)
+        bundled = self._short and self._short.add(scores, sigma, grad, hess)
+        (self._not_short if bundled else self._within_blocks).add(scores, sigma, None, grad, hess)
         for rows, bounds, levels, masses in self._large:
             margins, sums = scores[rows], np.zeros((2, len(rows)))
             margins *= sigma
@@ -94,18 +96,17 @@ class LabelPairs(_FromLabels):
         return ShortQueries(best, chosen, self.weights.levels, self.masses, self._threads)
 
     @cached_property
-    def _not_short(self) -> AllPairs | None:
-        best, blocks = self.order.best, self.order.blocks
-        kept = np.repeat(best.sizes > SHORT_QUERY, best.sizes)
-        return self._exact(best.rows[kept], blocks.only(kept)) if kept.any() else None
+    def _not_short(self) -> AllPairs:
+        sizes = self.order.best.sizes
+        return self._exact(self.order.blocks, skipped=np.repeat(sizes <= SHORT_QUERY, sizes))
 
     @cached_property
     def _within_blocks(self) -> AllPairs:
-        return self._exact(self.order.best.rows, self.order.blocks)
+        return self._exact(self.order.blocks)
 
     @cached_property
     def _whole(self) -> AllPairs:
-        return self._exact(self.order.best.rows, self.order.whole)
+        return self._exact(self.order.whole)
 
 
 class RankedPairs(_FromLabels):
@@ -118,12 +119,22 @@ class RankedPairs(_FromLabels):
         self._small.add(scores, sigma, worths, grad, hess)
         if not len(self.order.large):
             return
-        rows, top, sizes = ranked.rows[self._in_large], self._in_top, self._large_sizes
-        bounds, size = np.cumsum([0, *sizes]), np.repeat(sizes, sizes)
+        places, as_better, as_worse = self._tiles
+        rows = self._top_first(ranked)[places]
         # The top rows as the better of their pairs and then, upside down, as the worse.
-        for sign, partners in [(1, size), (-1, size - TOP_ROWS)]:
-            top_pairs = self._exact(rows, Blocks(bounds, top * partners), sign)
-            top_pairs.add(scores, sign * sigma, worths, grad, hess)
+        for sign, blocks in [(1, as_better), (-1, as_worse)]:
+            # One thread, since the tiles of a query share its top rows.
+            pairs = AllPairs(rows, blocks, self.weights, self.masses, threads=1, sign=sign)
+            pairs.add(scores, sigma, worths, grad, hess)
+
+    def _top_first(self, ranked: Queries) -> Ints:
+        """The ranked rows, but below a large query's top in an order that reads memory in turn."""
+        best, rows, in_top = self.order.best, ranked.rows.copy(), np.zeros(len(ranked.rows), bool)
+        for span in map(best.span, self.order.large):
+            members = best.rows[span]
+            in_top[rows[span][:TOP_ROWS]] = True
+            rows[span][TOP_ROWS:] = members[~in_top[members]]
+        return rows
 
     @cached_property
     def _tie_order(self) -> Queries:
@@ -132,29 +143,35 @@ class RankedPairs(_FromLabels):
         That would fill a large query's top with the outliers of its best leaf, so lots are drawn.
         """
         best, keys = self.order.best, self.order.better.astype(np.float64)
-        keys[best.rows[self._in_large]] = np.random.default_rng(0).random(len(self._in_large))
+        keys[best.rows[self._in_large]] = np.random.default_rng(0).random(self._in_large.sum())
         return best.sorted_by(keys)
 
     @cached_property
-    def _in_large(self) -> Ints:
-        best = self.order.best
-        return np.flatnonzero(
-            np.repeat(np.isin(np.arange(len(best)), self.order.large), best.sizes)
-        )
+    def _in_large(self) -> NDArray[np.bool_]:
+        sizes = self.order.best.sizes
+        return np.repeat(np.isin(np.arange(len(sizes)), self.order.large), sizes)
 
     @cached_property
-    def _in_top(self) -> Ints:
-        return (self.order.best.places()[self._in_large] < TOP_ROWS).astype(np.int64)
+    def _tiles(self) -> tuple[Ints, Blocks, Blocks]:
+        """Places in `_top_first`: a query's top rows, with one stretch after another of the rest.
 
-    @property
-    def _large_sizes(self) -> Ints:
-        return self.order.best.sizes[self.order.large]
+        Pairs within the top count once, in the first tile.
+        """
+        best, tiles, is_first = self.order.best, [], []
+        for span in map(best.span, self.order.large):
+            top, rest = np.split(np.arange(span.start, span.stop), [TOP_ROWS])
+            stretches = np.array_split(rest, len(rest) // _ROWS_IN_CACHE + 1)
+            tiles += [np.concatenate([top, stretch]) for stretch in stretches]
+            is_first += [k == 0 for k in range(len(stretches))]
+        layout = Queries.from_sizes(list(map(len, tiles)))
+        in_top, others = layout.places() < TOP_ROWS, layout.expand(layout.sizes - TOP_ROWS)
+        as_better = in_top * (others + TOP_ROWS * layout.expand(np.array(is_first)))
+        bounds = layout.bounds
+        return np.concatenate(tiles), Blocks(bounds, as_better), Blocks(bounds, in_top * others)
 
     @cached_property
     def _small(self) -> AllPairs:
-        partners = self.order.whole.partners.copy()
-        partners[self._in_large] = 0
-        return self._exact(self.order.best.rows, Blocks(self.order.best.bounds, partners))
+        return self._exact(self.order.whole, skipped=self._in_large)
 
 
 class TiedPairs:

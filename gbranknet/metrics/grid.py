@@ -31,9 +31,22 @@ class Blocks:
     bounds: Ints
     partners: Ints
 
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.diff(self.bounds)
+
+    @cached_property
+    def pairs(self) -> Ints:
+        return np.add.reduceat(self.partners, self.bounds[:-1])
+
+    @cached_property
+    def first_partners(self) -> Ints:
+        """Each row's, counted from the start of its run."""
+        return np.repeat(self.sizes, self.sizes) - self.partners
+
     def only(self, kept: NDArray[np.bool_]) -> "Blocks":
         """The runs whose rows are `kept`."""
-        sizes = np.diff(self.bounds)[kept[self.bounds[:-1]]]
+        sizes = self.sizes[kept[self.bounds[:-1]]]
         return Blocks(Queries.from_sizes(sizes).bounds, self.partners[kept])
 
 
@@ -106,7 +119,7 @@ def add_from_other_blocks(
     gaps = np.arange(1.0 - length, length, dtype=np.float64) * STEP
     sign = 1 if from_better or levels is None else -1
     tables = sign * np.array([function(gaps) for function in functions])
-    blocks = np.c_[bounds[:-1], bounds[1:]][:: 1 if from_better else -1].copy()
+    blocks = np.column_stack([bounds[:-1], bounds[1:]])[:: 1 if from_better else -1].copy()
     _sweep(margins, origin, levels, masses, blocks, tables, out)
 
 
@@ -131,26 +144,28 @@ def _sweep(
 ) -> None:
     length = (tables.shape[1] + 1) // 2
     # level_j - level_i splits a sum in two: one over masses, and one over masses times levels.
-    for moment in range(1 if levels is None else 2):
-        fields, spread = np.zeros((len(tables), length)), np.zeros(length)
-        for block in range(len(blocks)):
-            for i in range(unsigned(blocks[block, 0]), unsigned(blocks[block, 1])):
-                point, shares = _lagrange(margins[i] - origin)
-                gives = takes = 1.0 if masses is None else masses[i]
+    moments = 1 if levels is None else 2
+    fields, spread = np.zeros((moments, len(tables), length)), np.zeros((moments, length))
+    for block in range(len(blocks)):
+        for i in range(unsigned(blocks[block, 0]), unsigned(blocks[block, 1])):
+            point, shares = _lagrange(margins[i] - origin)
+            mass = 1.0 if masses is None else masses[i]
+            for k in range(unsigned(4)):
+                spread[0, point + k] += shares[k] * mass
                 if levels is not None:
-                    gives, takes = (
-                        (gives * levels[i], takes) if moment else (gives, -takes * levels[i])
-                    )
+                    spread[1, point + k] += shares[k] * mass * levels[i]
+            for f in range(len(tables) if block else 0):
+                value = 0.0
                 for k in range(unsigned(4)):
-                    spread[point + k] += shares[k] * gives
-                for f in range(len(tables)):
-                    value = 0.0
-                    for k in range(unsigned(4)):
-                        value += shares[k] * fields[f, point + k]
-                    out[f, i] += takes * value
+                    field = fields[0, f, point + k]
+                    if levels is not None:
+                        field = fields[1, f, point + k] - levels[i] * field
+                    value += shares[k] * field
+                out[f, i] += mass * value
+        for moment in range(moments if block + 1 < len(blocks) else 0):
             for source in range(length):
-                amount, spread[source] = spread[source], 0.0
+                amount, spread[moment, source] = spread[moment, source], 0.0
                 for f in range(len(tables) if amount else 0):
-                    field, table = fields[f], tables[f, length - 1 - source :]
+                    sums, table = fields[moment, f], tables[f, length - 1 - source :]
                     for target in range(length):
-                        field[target] += amount * table[target]
+                        sums[target] += amount * table[target]
