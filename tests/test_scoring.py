@@ -142,3 +142,11 @@ def test_explain_on_the_command_line(cli):
     assert Path("a.png").read_bytes().startswith(b"\x89PNG")
     assert next(iter(json.loads(cli(*command, "--json").stdout)["importance"])) == "bm25"
     assert "0 documents named 'x'" in cli(*command, "--query", 31, "--doc", "x", exit_code=1).stderr
+
+
+@pytest.mark.parametrize("preset", ["default", "best"])
+def test_a_search_that_found_nothing(data, preset):
+    model = gb.GBRankNet(n_rounds=2, preset=preset).fit(data)
+    assert model.predict(data.X[:0], qid=[]).shape == (0,)
+    empty, full = (model.rank(data.X[:n], doc_id=np.arange(n)) for n in (0, 3))
+    assert (len(empty), dict(empty.dtypes)) == (0, dict(full.dtypes))

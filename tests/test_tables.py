@@ -361,3 +361,23 @@ def test_matching_by_position_is_announced(cli, file):
 def test_categories_are_gathered_from_every_part(shop, tmp_path):
     shop.sort_values("色").to_parquet(tmp_path / "a.parquet", row_group_size=100)
     assert gb.load(tmp_path / "a.parquet").schema == gb.load(shop).schema
+
+
+def test_a_folder_of_parquet_parts(data, tmp_path):
+    frame = pd.DataFrame(data.X, columns=data.feature_names).assign(qid=data.qid, label=data.y)
+    (folder := tmp_path / "table.parquet").mkdir()
+    frame[:99].to_parquet(folder / "part-0.snappy.parquet")
+    frame[99:].to_parquet(folder / "part-1.snappy.parquet")
+    (folder / "_SUCCESS").touch()
+    assert_array_equal(gb.load(folder).X, data.X)
+    assert len(gb.cross_validate(folder, gb.GBRankNet(n_rounds=2)).scores) == len(data)
+    with pytest.raises(gb.DataError, match="is a folder; name its files"):
+        gb.load(tmp_path)
+    (folder / "day=1").mkdir()
+    with pytest.raises(gb.DataError, match="no other files or folders"):
+        gb.load(folder)
+
+
+def test_a_label_column_that_another_option_takes(file):
+    with pytest.raises(gb.DataError, match="another option takes 'label', so it is not the label"):
+        gb.load(file("qid,label,f\n1,1,1\n", "a.csv"), weight="label")

@@ -1,5 +1,6 @@
 """The splits that every ranker in a comparison is trained and scored on."""
 
+import logging
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -13,8 +14,10 @@ from gbranknet.arrays import Ints
 from gbranknet.data.dataset import RankingData
 from gbranknet.data.splits import usable_folds
 from gbranknet.errors import DataError, SettingError
-from gbranknet.io.load import load
+from gbranknet.io.load import format_of, load
 from gbranknet.training.inputs import as_data, teachable, warn_of_shared_queries
+
+log = logging.getLogger("gbranknet")
 
 
 class Fold(NamedTuple):
@@ -39,12 +42,14 @@ class Folds:
 
 def make_folds(data: Any, test: Any, n_folds: int, seed: int, **options: Any) -> Folds:
     """`data` is RankingData, (X, y, qid), files, or a LETOR folder. `options` are `load`'s."""
-    if isinstance(data, str | os.PathLike) and os.path.isdir(data):
+    if isinstance(data, str | os.PathLike) and os.path.isdir(data) and format_of(data) != "parquet":
         if test is not None:
             raise SettingError("a LETOR folder brings its own test files")
         return _letor(Path(data), options)
     data = teachable(_loaded(data, None, options), "offsets")
     if test is not None:
+        if data.pairs is not None and not isinstance(test, RankingData):
+            log.info("the pairs are for training; the test data is scored on its labels")
         test = teachable(_loaded(test, data, options | {"pairs": None}), "offsets")
         warn_of_shared_queries(data.shared_queries(test), "test")
         fold, labels = (

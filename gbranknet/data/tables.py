@@ -94,6 +94,11 @@ class Request:
                 f"{_listed(found)} could each be the {_WORDS[role]}; choose with {option}"
             )
         if not found and role in self.require:
+            if usual := [name for name in present if usual_name(name) in USUAL[role]]:
+                raise DataError(
+                    f"another option takes {usual[0]!r}, so it is not the {_WORDS[role]}; "
+                    f"name that with {option}"
+                )
             raise DataError(
                 f"no {_WORDS[role]} column among {_listed(present)}; name it with {option}"
             )

@@ -5,6 +5,7 @@ import os
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from glob import glob
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -126,7 +127,9 @@ def expand(sources: Iterable[Any]) -> list[PathLike]:
     """Paths, from paths, lists of them, and patterns that no shell has expanded."""
     paths: list[PathLike] = []
     for source in sources:
-        if isinstance(source, str | os.PathLike):
+        if isinstance(source, str | os.PathLike) and os.path.isdir(source):
+            paths += _parquet_parts(Path(source))
+        elif isinstance(source, str | os.PathLike):
             paths += (not os.path.exists(source) and sorted(glob(str(source)))) or [source]
         elif isinstance(source, Iterable) and not hasattr(source, "columns"):
             paths += expand(source)
@@ -143,6 +146,16 @@ def format_of(path: PathLike, stated: str | None = None) -> str:
     if stated is not None and stated not in FORMATS:
         raise unknown("file format", stated, FORMATS)
     return stated or _BY_SUFFIX.get(uncompressed_name(path).suffix.lower(), "svmlight")
+
+
+def _parquet_parts(folder: Path) -> list[Path]:
+    """The files of one table as Spark and Dask write it. Another folder may mix train and test."""
+    if format_of(folder) != "parquet":
+        raise DataError(f"{folder} is a folder; name its files, or a pattern such as '{folder}/*'")
+    parts = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "_")))
+    if not parts or any(path.is_dir() or format_of(path) != "parquet" for path in parts):
+        raise DataError(f"{folder} must hold .parquet files, and no other files or folders")
+    return parts
 
 
 def _read(

@@ -23,7 +23,7 @@ from gbranknet.metrics.conventions import Conventions
 from gbranknet.metrics.evaluation import Evaluation, evaluate_data
 from gbranknet.model.file import write_model
 from gbranknet.model.record import Record, Training
-from gbranknet.model.relative import with_relative
+from gbranknet.model.relative import source_columns, with_relative
 
 
 class Scorer(Protocol):
@@ -77,6 +77,9 @@ class TrainedModel:
         if k is not None:
             require_count("k", k)
         if not isinstance(X, RankingData):
+            if np.shape(X)[0] == 0:  # a search that found nothing
+                names = ["qid", "rank", "row", *["doc_id"] * (doc_id is not None)]
+                return pd.DataFrame(columns=names, dtype=int).assign(score=self.predict(X, qid))
             qid = np.zeros(np.shape(X)[0], int) if qid is None else qid
             X = RankingData.from_arrays(X, None, qid, doc_id=doc_id, like=self.schema)
         scores = self.predict(X)
@@ -127,6 +130,8 @@ class TrainedModel:
             matrix = record.schema.conform(*as_matrix(X, record.schema))
         if not record.relative:
             return matrix
+        if matrix.shape[0] == 0:
+            return np.empty((0, len(source_columns(record.schema.width, record.relative))))
         if qid is None and not isinstance(X, RankingData):
             raise DataError("this model has features relative to the query, so it needs qid")
         queries = X.queries if qid is None else Queries.from_ids(qid, matrix.shape[0])
