@@ -23,10 +23,9 @@ def quick(**settings):
     return gb.GBRankNet(**{"n_rounds": 30} | settings)
 
 
-def paired(gaps, weights=None):
-    return paired_difference(
-        gaps, 0 * gaps, np.ones(len(gaps)) if weights is None else weights, True
-    )
+def paired(gaps, weights=None, folds=None):
+    weights = np.ones(len(gaps)) if weights is None else weights
+    return paired_difference(gaps, 0 * gaps, weights, True, folds)
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +37,7 @@ def comparison(data):
 def test_false_positives_are_near_five_percent(queries):
     rng, trials = np.random.default_rng(queries), 400
     noise = rng.beta(0.5, 2, (2, trials, queries)) * (rng.random((trials, queries)) < 0.8)
-    tests = [paired(gaps) for gaps in noise[0] - noise[1]]
+    tests = [paired(gaps, folds=np.arange(queries) % 5) for gaps in noise[0] - noise[1]]
     for rate in np.mean([t.p < 0.05 for t in tests]), np.mean([t.low * t.high > 0 for t in tests]):
         assert 0.02 <= rate <= 0.08
 
@@ -55,6 +54,25 @@ def test_against_scipys_own_tests(queries):
         stats.ttest_rel(gaps, 0 * gaps).confidence_interval()
     )
     assert (ours.wins, ours.losses) == (np.sum(gaps > 0), np.sum(gaps < 0))
+
+
+def test_luck_in_training_is_not_taken_for_a_difference():
+    rng, folds = np.random.default_rng(0), np.arange(5000) % 5
+    trials = rng.normal(size=(400, 5000)) + rng.normal(0, 0.2, (400, 5))[:, folds]
+    assert np.mean([paired(gaps).p < 0.05 for gaps in trials]) > 0.5
+    assert 0.02 <= np.mean([paired(gaps, folds=folds).p < 0.05 for gaps in trials]) <= 0.08
+    ours = paired(trials[0], folds=folds)
+    theirs = stats.ttest_1samp(trials[0].reshape(-1, 5).mean(axis=0), 0)
+    assert (ours.by_fold, ours.low, ours.high) == pytest.approx((1, *theirs.confidence_interval()))
+
+
+def test_folds_that_disagree_are_pointed_out():
+    data = gb.make_ranking(1500, 10, 6)
+    stumps = {str(k): quick(n_rounds=1, num_leaves=2, random_state=k) for k in (0, 1)}
+    result = gb.compare(data, stumps, metrics="ndcg")
+    assert "0's difference varies from fold to fold" in str(result)
+    assert json.loads(result.to_json())["rankers"]["0"]["metrics"]["ndcg"]["by_fold"] is True
+    assert len({model.random_state for r in result.results.values() for model in r.models}) == 10
 
 
 def test_weights_and_left_out_queries():

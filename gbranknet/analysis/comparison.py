@@ -62,17 +62,11 @@ class Comparison(Displayed):
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        rows, weights = [], self.evaluator.query_weights
+        rows, weights, folds = [], self.evaluator.query_weights, self.folds.of_queries
         for metric in self.evaluator.metrics:
             values = {n: r.pooled.values_of(str(metric)) for n, r in self.results.items()}
-            tests = {
-                name: asdict(
-                    paired_difference(
-                        values[name], values[self.baseline], weights, metric.higher_is_better
-                    )
-                )
-                for name in self.challengers
-            }
+            against = values[self.baseline], weights, metric.higher_is_better, folds
+            tests = {n: asdict(paired_difference(values[n], *against)) for n in self.challengers}
             for test, p in zip(tests.values(), holm([t["p"] for t in tests.values()]), strict=True):
                 test |= {"p_uncorrected": test["p"], "p": p}
             for name, result in self.results.items():
@@ -155,6 +149,11 @@ class Comparison(Displayed):
             for name, r in self.results.items()
         ]
         blocks.append(TextTable(["training", "seconds", "trees"], costs))
+        blocks += [
+            f"On {metric}, {name}'s difference varies from fold to fold, so it is tested by fold."
+            for (metric, name), by_fold in self.table.get("by_fold", {}).items()
+            if by_fold is True
+        ]
         blocks += [f"{name} did not run: {why}." for name, why in self.skipped.items()]
         saved = [name for name, result in self.results.items() if not any(result.seconds)]
         return blocks + [

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,6 +39,14 @@ class Folds:
 
     def __iter__(self) -> Iterator[Fold]:
         return map(self.make, range(len(self.test_rows)))
+
+    @cached_property
+    def of_queries(self) -> Ints:
+        """The fold that scores each query."""
+        folds, query = np.zeros(len(self.scored.queries), np.int64), self.scored.queries.numbers()
+        for k, rows in enumerate(self.test_rows):
+            folds[query[rows]] = k
+        return folds
 
 
 def make_folds(data: Any, test: Any, n_folds: int, seed: int, **options: Any) -> Folds:

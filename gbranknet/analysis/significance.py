@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from gbranknet.arrays import Floats
+from gbranknet.arrays import Floats, Ints
 
 LEVEL = 0.05
 _RESAMPLES = 9999
@@ -14,7 +14,10 @@ _NORMAL_FROM = 300  # effective differences past which their signed sum is norma
 
 @dataclass(frozen=True)
 class Difference:
-    """The mean difference by query, its paired 95% t interval, and a randomisation test's p."""
+    """The mean difference by query, its paired 95% t interval, and a randomisation test's p.
+
+    `by_fold` says that the folds disagreed, so that their means were the sample.
+    """
 
     difference: float
     low: float
@@ -23,27 +26,33 @@ class Difference:
     wins: int
     ties: int
     losses: int
+    by_fold: bool
 
 
 def paired_difference(
-    ours: Floats, theirs: Floats, weights: Floats, higher_is_better: bool
+    ours: Floats, theirs: Floats, weights: Floats, higher_is_better: bool, folds: Ints | None = None
 ) -> Difference:
-    """From two rankers' values on the same queries. NaN marks a query that is left out."""
+    """From two rankers' values on the same queries, and the fold that scored each.
+
+    NaN marks a query that is left out.
+    """
     counted = ~np.isnan(ours - theirs) & (weights > 0)
     gaps, weights = (ours - theirs)[counted], weights[counted] / weights[counted].mean()
     gaps[np.abs(gaps) < 1e-12] = 0
-    mean = float(np.mean(weights * gaps))
+    mean, p, by_fold = float(np.mean(weights * gaps)), _sign_flip_p(weights * gaps), False
     low = high = mean if len(gaps) > 1 else np.nan
     if np.ptp(gaps) > 1e-12:
-        # A weighted mean varies as the plain mean of these does.
-        low, high = stats.ttest_1samp(mean + weights * (gaps - mean), 0).confidence_interval(
-            1 - LEVEL
-        )
+        sample = mean + weights * (gaps - mean)  # its plain mean varies as the weighted one does
+        groups = [] if folds is None else [sample[folds[counted] == k] for k in np.unique(folds)]
+        if by_fold := _disagree(groups := [group for group in groups if len(group)]):
+            means = np.array([group.mean() for group in groups])
+            sample = means - means.mean() + mean
+        test = stats.ttest_1samp(sample, 0)
+        low, high = test.confidence_interval(1 - LEVEL)
+        p = max(p, float(test.pvalue)) if by_fold else p
     better = gaps if higher_is_better else -gaps
     wins, ties, losses = (int(np.sum(np.sign(better) == sign)) for sign in (1, 0, -1))
-    return Difference(
-        mean, float(low), float(high), _sign_flip_p(weights * gaps), wins, ties, losses
-    )
+    return Difference(mean, float(low), float(high), p, wins, ties, losses, by_fold)
 
 
 def holm(p_values: list[float]) -> list[float]:
@@ -55,6 +64,13 @@ def holm(p_values: list[float]) -> list[float]:
     order = np.argsort(p_values)
     stepped = np.maximum.accumulate(np.array(p_values)[order] * np.arange(len(order), 0, -1))
     return [min(float(p), 1.0) for p in stepped[np.argsort(order)]]
+
+
+def _disagree(folds: list[Floats]) -> bool:
+    """A fold's queries share its models' luck in training. Does that show above their own?"""
+    if len(folds) < 3 or not any(map(np.ptp, folds)):
+        return False  # two folds are too few to be a sample
+    return bool(stats.f_oneway(*folds).pvalue < LEVEL)
 
 
 def _sign_flip_p(gaps: Floats) -> float:

@@ -59,9 +59,9 @@ class CrossValidation(Displayed):
 
     @cached_property
     def per_fold(self) -> pd.DataFrame:
-        query, rows = self.folds.scored.queries.numbers(), []
-        for members in self.folds.test_rows:
-            own = np.unique(query[members])
+        rows = []
+        for k in range(len(self.folds.test_rows)):
+            own = np.flatnonzero(self.folds.of_queries == k)
             rows.append({"queries": len(own), **self.pooled.means_of(own)})
         index = pd.RangeIndex(1, len(rows) + 1, name="fold")
         return pd.DataFrame(rows, index).assign(trees=self.trees, seconds=self.seconds)
@@ -138,9 +138,10 @@ def validate_all(
         with sharing_bins() as bins:
             for name, result in list(results.items()):
                 title = f"fold {k + 1}/{len(folds.test_rows)} {name}".strip()
+                ranker = _for_fold(rankers[name], k, len(folds.test_rows))
                 try:
                     model, seconds = _trained(
-                        rankers[name], fold, bins, progress and partial(_titled, progress, title)
+                        ranker, fold, bins, progress and partial(_titled, progress, title)
                     )
                     result.scores[folds.test_rows[k]] = model.predict(fold.test)
                 except DataError as error:
@@ -156,6 +157,16 @@ def is_trained(ranker: Ranker) -> bool:
     return hasattr(ranker, "record_")
 
 
+def _for_fold(ranker: Ranker, fold: int, folds: int) -> Ranker:
+    """A copy with a seed of its own. One seed's luck in every fold would pass for a difference."""
+    if is_trained(ranker):
+        return ranker
+    copy: Ranker = clone(ranker)
+    if isinstance(seed := ranker.random_state, int | np.integer) and seed >= 0:
+        copy.random_state = (int(seed) * folds + fold) % 2**31
+    return copy
+
+
 def _trained(
     ranker: Ranker, fold: Fold, bins: SharedBins, progress: Progress | None
 ) -> tuple[Ranker, float]:
@@ -164,7 +175,7 @@ def _trained(
     started = time.perf_counter() + bins.seconds_spared
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # said once already
         valid = None if ranker.has_fixed_rounds else fold.valid
-        model = clone(ranker).fit(fold.train, valid=valid, progress=progress)
+        model = ranker.fit(fold.train, valid=valid, progress=progress)
     return model, time.perf_counter() + bins.seconds_spared - started
 
 
