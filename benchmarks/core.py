@@ -11,7 +11,7 @@ from common import THREADS, duration, in_child, print_table, race, web_like, web
 from sklearn.datasets import load_svmlight_file
 
 import gbranknet as gb
-from gbranknet.training.recipe import tree_settings
+from gbranknet.training.recipe import Shape, tree_settings
 
 
 def numpy_loop(scores: np.ndarray, data: gb.RankingData) -> tuple[np.ndarray, np.ndarray]:
@@ -80,7 +80,7 @@ if __name__ == "__main__":
     web = web_like()
     print(web.summary())
     objective(web)
-    settings = {"LightGBM's defaults": {}, "gbranknet's": tree_settings(len(web), 136, {})}
+    settings = {"LightGBM's defaults": {}, "gbranknet's": tree_settings(Shape.of(web), {})}
     print_table(
         ["Trees", "Pair weight", "RankNet", "lambdarank", "Ratio", "Objective's share"],
         (

@@ -67,6 +67,14 @@ def test_the_same_model_as_on_one_machine(client, frame, tmp_path, form):
     assert (ours.conventions_, ours.training_) == (local.conventions_, local.training_)
 
 
+def test_the_recipe_for_few_clicks_is_the_same_too(client, frame):
+    clicks = frame.assign(label=1.0 * (frame["label"] >= 4))
+    ours = gb.DaskRankNet(**PLAIN).fit(dd.from_pandas(clicks, 3))
+    local = gb.GBRankNet(**PLAIN).fit(gb.load(clicks))
+    assert ours.booster_.params["lambda_l2"] == len(frame) / 25
+    assert_allclose(ours.predict(frame), local.predict(frame), atol=1e-5)
+
+
 def test_rows_without_weight_count_for_nothing(client, frame):
     weighted = frame.assign(w=1.0 * (frame["label"] < 5))
     ours = gb.DaskRankNet(**PLAIN).fit(dd.from_pandas(weighted, 3), weight="w")

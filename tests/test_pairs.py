@@ -15,6 +15,8 @@ from gbranknet.data.pairs import clicks_over_skips
 from gbranknet.data.queries import Queries
 from gbranknet.loss.ranknet import LossOptions, RankNetLoss
 from gbranknet.metrics.sampling import sample_pairs
+from gbranknet.training.lesson import Lesson
+from gbranknet.training.recipe import Shape, tree_settings
 
 
 def all_pairs(data):
@@ -171,6 +173,23 @@ def test_offsets_beat_raw_clicks(log, estimator):
     offsets = dict(model.training_.position_offsets)
     assert offsets[1] == 0 > offsets[3] > offsets[9]
     assert model.n_features_in_ == 6
+
+
+def test_few_clicks_get_a_more_careful_recipe():
+    truth, new = (gb.make_ranking(600, 25, 12, seed=seed) for seed in (3, 4))
+    chance = 0.01 + 0.3 * (2**truth.y - 1) / 15
+    clicks = replace(truth, y=1.0 * (np.random.default_rng(0).random(len(truth)) < chance))
+    assert Shape.of(clicks).has_few_clicks
+    assert not Shape.of(truth).has_few_clicks
+    usual = tree_settings(Shape.of(truth), {})
+    careful, plain = (gb.GBRankNet(**settings).fit(clicks) for settings in ({}, usual))
+    assert careful.evaluate(new)["ndcg@10"] > plain.evaluate(new)["ndcg@10"]
+
+
+def test_a_cautious_lesson_keeps_the_hessian_of_equal_scores(data):
+    scores, sizes = np.random.default_rng(0).normal(size=len(data)), data.queries.sizes
+    expected = lambdas(data.y, scores, sizes)[0], lambdas(data.y, 0 * scores, sizes)[1]
+    assert_close(Lesson(data, LossOptions(), cautious=True)(scores), expected)
 
 
 def test_skip_above_trains(log):

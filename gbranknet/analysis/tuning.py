@@ -194,7 +194,7 @@ class _Search:
         if "use_quantized_grad" in fixed or "goss" in map(str, self.fixed.values()):
             fixed |= {"bagging_fraction", "feature_fraction"}
         starts = usual | recipe.tree_settings(
-            len(self._seen), data.values_in_a_row, {}, model.preset, model.has_fixed_rounds
+            recipe.Shape.of(self._seen), {}, model.preset, model.has_fixed_rounds
         )
         self.defaults = {name: starts[name] for name in SPACE if name not in fixed}
         self.identity = f"{data.fingerprint()} {self.fixed} {folds} {seed}"

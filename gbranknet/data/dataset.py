@@ -109,11 +109,6 @@ class RankingData:
     def __repr__(self) -> str:
         return f"<RankingData: {self.summary()}>"
 
-    @property
-    def values_in_a_row(self) -> int:
-        """The width or, of sparse data, the mean number of values that a row stores."""
-        return max(int(self.X.size) // len(self), 1)
-
     def summary(self) -> str:
         return f"{len(self):,} rows, {len(self.queries):,} queries, {self.schema.width:,} features"
 

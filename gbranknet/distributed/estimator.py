@@ -21,6 +21,7 @@ from gbranknet.model.record import Record, Training
 from gbranknet.training.growing import Plan
 from gbranknet.training.inputs import warn_of_leaks, warn_of_shared_queries, without_weightless_rows
 from gbranknet.training.procedure import Procedure, Progress
+from gbranknet.training.recipe import Shape
 from gbranknet.training.trees import GBRankNet, explaining_lightgbm
 
 _NOT_DISTRIBUTED = (
@@ -77,7 +78,7 @@ class DaskRankNet(GBRankNet):
                 raise SettingError(
                     "a cluster takes a Dask DataFrame or files; GBRankNet takes local data"
                 )
-        self._plan(1, 1, "ndcg", 0)  # a wrong setting fails before any data is read
+        self._plan(Shape(1, 1, 1), "ndcg", 0)  # a wrong setting fails before any data is read
         client = client or import_extra("distributed", "dask").default_client()
         for role, column in [("label", y), ("qid", qid)]:
             if column is not None:
@@ -110,7 +111,10 @@ class DaskRankNet(GBRankNet):
     def _fit(self, client: Any, shards: Shards, valid: Shards | None, progress: Progress) -> Self:
         counts: list[Census] = on_workers(client, shards, census)
         valid_counts: list[Census] = on_workers(client, valid, census) if valid else []
-        rows, usable = sum(c.rows for c in counts), sum(c.usable_queries for c in counts)
+        shape, usable = (
+            Shape.joined([c.shape for c in counts]),
+            sum(c.usable_queries for c in counts),
+        )
         if not usable or (valid and not sum(c.usable_queries for c in valid_counts)):
             raise DataError("no query has two different labels, so there are no pairs to rank")
         worker, parts = next(iter(shards.parts.items()))
@@ -118,15 +122,14 @@ class DaskRankNet(GBRankNet):
         record = self._outline(
             shards.schema, np.concatenate([c.labels for c in counts + valid_counts]), False
         )
-        width = max(sum(c.values for c in counts) // rows, 1)
-        plan = self._plan(rows, width, record.metric, self._seed())
+        plan = self._plan(shape, record.metric, self._seed())
         for name in ("linear_tree", "use_quantized_grad", "forcedsplits_filename"):
             if name in plan.chosen:
                 raise SettingError(f"{name} cannot be used on a cluster")
 
-        crew = self._hire(client, shards, valid, plan, record, _SAMPLED_ROWS / rows)
+        crew = self._hire(client, shards, valid, plan, record, _SAMPLED_ROWS / shape.rows)
         trainer = ClusterTrainer(crew, plan.schedule, usable, valid is not None)
-        start = Training(rows, sum(c.queries for c in counts), 0)
+        start = Training(shape.rows, sum(c.queries for c in counts), 0)
         procedure = Procedure(trainer, plan.schedule, start)
         for report in procedure.rounds():
             progress(*report)
@@ -162,6 +165,7 @@ class DaskRankNet(GBRankNet):
                 shards.schema,
                 plan.settings[0] | {"num_threads": self.n_jobs or threads[worker]},
                 loss,
+                plan.cautious,
                 actor=True,
                 workers=[worker],
                 pure=False,

@@ -1,7 +1,7 @@
 """One worker's share of a fit. It lives as a Dask actor, so all its calls run on one thread,
 which is where LightGBM keeps its connections to the other workers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,14 +19,14 @@ from gbranknet.model.thresholds import fit_for_float32
 from gbranknet.training.bins import Bins, subset
 from gbranknet.training.boosting import TreeRun
 from gbranknet.training.lesson import Lesson
+from gbranknet.training.recipe import Shape
 
 
 @dataclass(frozen=True)
 class Census:
     """`labels` stand for all the worker's labels in deciding the gain and the top grade."""
 
-    rows: int
-    values: int
+    shape: Shape
     queries: int
     usable_queries: int
     labels: list[float]
@@ -36,8 +36,7 @@ def census(parts: list[RankingData], schema: Schema) -> Census:
     rows = joined_labels(parts, schema)
     telling = [rows.y.min(), rows.y.max(), rows.y[np.argmax(rows.y % 1)]]
     return Census(
-        len(rows),
-        sum(part.X.size for part in parts),
+        replace(Shape.of(rows), values=sum(part.X.size for part in parts)),
         len(rows.queries),
         int(rows.usable_queries().sum()),
         telling,
@@ -58,7 +57,9 @@ class Learner:
         schema: Schema,
         settings: dict[str, Any],
         loss: LossOptions,
+        cautious: bool,
     ) -> None:
+        self._cautious = cautious
         self._rows = joined_labels(parts, schema)
         self._valid = joined_labels(valid_parts, schema) if valid_parts else None
         self._settings, self._loss, self._sample = settings, loss, common_sample
@@ -94,7 +95,7 @@ class Learner:
             self._evaluator = Evaluator(
                 self._watched, [metric], self._loss.conventions, self._loss.sigma
             )
-        self._lesson = Lesson(rows, self._loss, self._settings["num_threads"])
+        self._lesson = Lesson(rows, self._loss, self._settings["num_threads"], self._cautious)
         return (
             len(rows),
             self._lesson.loss.total_hessian,

@@ -6,8 +6,12 @@ from gbranknet.arrays import Floats, Singles
 
 # Better documents tend to be shown higher, so quick offsets would take credit for relevance before
 # the model had learnt it. At this share of a Newton step a round, they trail the model.
-RATE_FOR_TREES = 0.015
+RATE_FOR_TREES = 0.05
 RATE_FOR_NETWORKS = 0.1
+# A small log says little about relevance, and the shown order is then worth learning from too. So
+# offsets that are held back shrink as if this many more rows had shown no bias, up to a limit.
+UNBIASED_ROWS = 20_000
+STRONGEST_PULL = 0.3
 
 
 class PositionOffsets:
@@ -17,10 +21,11 @@ class PositionOffsets:
     own scores never include it.
     """
 
-    def __init__(self, shown: Floats, rate: float) -> None:
+    def __init__(self, shown: Floats, rate: float, held_back: bool = False) -> None:
         self._rate = rate
         self.positions, self._slots = np.unique(shown, return_inverse=True)
         self.values = np.zeros(len(self.positions))
+        self._pull = min(UNBIASED_ROWS / len(shown), STRONGEST_PULL) if held_back else 0.0
 
     def of_rows(self) -> Floats:
         """The offset of each training row."""
@@ -37,7 +42,9 @@ class PositionOffsets:
         slots, n, ridge = self._slots, len(self.values), float(hess.mean())
         if ridge > 0:
             slope = np.bincount(slots, grad, n) + ridge * self.values
-            self.values -= self._rate * slope / (np.bincount(slots, hess, n) + ridge)
+            curve = np.bincount(slots, hess, n) + ridge
+            centred = self.values - np.average(self.values, weights=curve)
+            self.values -= self._rate * (slope / curve + self._pull * centred)
 
     def restore(self, table: list[list[float]]) -> None:
         positions, values = np.transpose(table)

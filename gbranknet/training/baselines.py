@@ -11,6 +11,7 @@ from gbranknet.model.forest import Forest
 from gbranknet.model.record import Record
 from gbranknet.training.growing import Grower
 from gbranknet.training.job import Job
+from gbranknet.training.recipe import USUAL_L2, Shape
 from gbranknet.training.trees import GBRankNet
 
 LARGEST_QUERY = 10_000  # LightGBM's limit for its ranking objectives
@@ -52,12 +53,11 @@ class BuiltIn(GBRankNet):
     def _highest_label(self) -> int:
         return 10_000 if self.objective == "lambdarank" else 30  # the others take 2^label
 
-    def _tree_settings(self, rows: int, width: int, chosen: dict[str, Any]) -> dict[str, Any]:
-        return (
-            super()._tree_settings(rows, width, chosen)
-            | self._gains
-            | {"objective": self.objective}
-        )
+    def _tree_settings(self, shape: Shape, chosen: dict[str, Any]) -> dict[str, Any]:
+        settings = super()._tree_settings(shape, chosen)
+        # The heavy penalty for clicks is in units of our Hessian, and would smother LightGBM's.
+        penalty = chosen.get("lambda_l2", min(settings["lambda_l2"], USUAL_L2))
+        return settings | self._gains | {"objective": self.objective, "lambda_l2": penalty}
 
 
 class Lambdarank(BuiltIn):
@@ -78,14 +78,14 @@ class DefaultLambdarank(Lambdarank):
     def _highest_label(self) -> int:
         return 30
 
-    def _plan(self, rows: int, width: int, metric: str, seed: int) -> Any:
-        plan = super()._plan(rows, width, metric, seed)
+    def _plan(self, shape: Shape, metric: str, seed: int) -> Any:
+        plan = super()._plan(shape, metric, seed)
         return replace(
             plan,
             schedule=replace(plan.schedule, min_rounds=1, patience=100, holdout=0.2, refit=False),
         )
 
-    def _tree_settings(self, rows: int, width: int, chosen: dict[str, Any]) -> dict[str, Any]:
+    def _tree_settings(self, shape: Shape, chosen: dict[str, Any]) -> dict[str, Any]:
         # The last two change no tree; they only make the sums repeatable.
         fixed = {"verbosity": -1, "deterministic": True, "force_col_wise": True}
         return {"objective": self.objective, "learning_rate": 0.1, **fixed} | chosen

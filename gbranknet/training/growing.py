@@ -28,6 +28,7 @@ class Plan:
     settings: list[dict[str, Any]]
     schedule: Schedule
     chosen: dict[str, Any]
+    cautious: bool  # as `Lesson` has it
 
 
 class Grower:
@@ -62,7 +63,7 @@ class Grower:
 
     def teach(self, rows: RankingData, dataset: lgb.Dataset) -> Lesson | None:
         """What drives a run on `rows`, whose features are in `dataset`."""
-        return Lesson(rows, self.job.loss, self.plan.settings[0]["num_threads"])
+        return Lesson(rows, self.job.loss, self.plan.settings[0]["num_threads"], self.plan.cautious)
 
     def _start(self, member: int, rows: Ints | None, watched: Watched) -> TreeRun:
         data, bins = self._data, self._bins

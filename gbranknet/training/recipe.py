@@ -1,8 +1,12 @@
 """The settings that gbranknet uses unless told otherwise. docs/quality.md has the evidence."""
 
-from dataclasses import dataclass
-from typing import Any
+import math
+from dataclasses import astuple, dataclass
+from typing import Any, Self
 
+import numpy as np
+
+from gbranknet.data.dataset import RankingData
 from gbranknet.errors import SettingError
 from gbranknet.training.parameters import is_on
 
@@ -10,13 +14,50 @@ from gbranknet.training.parameters import is_on
 TINY = 400
 # With fewer, variance is the enemy; with more, bias and time are.
 LARGE = 50_000
+# With more, leaf values are so well known that longer steps cost nothing.
+HUGE = 1_000_000
 # With fewer values than this, a second thread gains little, and stalls badly on a busy machine.
 WORTH_THREADS = 200_000
 
 # Sampling rows means copying them, which only saves time on rows of this many values.
 WORTH_BAGGING = 64
 FEWEST_FEATURES = 4
+USUAL_L2 = 10.0
+# Labels count as clicks if fewer than this share of the rows is above its query's lowest label.
+RARE = 0.15
 PRESET_MEMBERS = {"default": 1, "best": 5}
+
+
+@dataclass(frozen=True)
+class Shape:
+    """All that the recipe knows of the data."""
+
+    rows: int
+    values: int
+    relevant: int  # rows above their query's lowest label; all, if there are no labels
+    has_positions: bool = False
+
+    @classmethod
+    def of(cls, data: RankingData) -> Self:
+        lowest = data.queries.expand(data.queries.reduce(np.minimum, data.y))
+        relevant = int(np.sum(data.y > lowest)) if data.has_labels else len(data)
+        return cls(len(data), int(data.X.size), relevant, data.position is not None)
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        rows, values, relevant, has_positions = map(sum, zip(*map(astuple, parts), strict=True))
+        return cls(rows, values, relevant, has_positions > 0)
+
+    @property
+    def width(self) -> int:
+        """Of sparse data, the mean number of values that a row stores."""
+        return max(self.values // self.rows, 1)
+
+    @property
+    def has_few_clicks(self) -> bool:
+        """Then it is the clicks that limit what can be learnt, however many rows there are."""
+        are_clicks = self.has_positions or self.relevant < RARE * self.rows
+        return are_clicks and self.rows >= TINY and self.relevant < LARGE
 
 
 @dataclass(frozen=True)
@@ -28,18 +69,15 @@ class Pace:
 
 
 def tree_settings(
-    rows: int,
-    width: int,
-    chosen: dict[str, Any],
-    preset: str = "default",
-    fixed_rounds: bool = False,
+    shape: Shape, chosen: dict[str, Any], preset: str = "default", fixed_rounds: bool = False
 ) -> dict[str, Any]:
-    """The recipe for `rows` of `width` stored values, under the user's `chosen` settings."""
+    """The recipe for data of this shape, under the user's `chosen` settings."""
+    rows, width = shape.rows, shape.width
     recipe: dict[str, Any] = {
         "learning_rate": 0.05,
-        "num_leaves": min(max(round(rows**0.5 / 15), 7), 63),
+        "num_leaves": _leaves(rows),
         "min_data_in_leaf": 20,
-        "lambda_l2": 10.0,
+        "lambda_l2": USUAL_L2,
         "max_bin": 63,
         "extra_trees": True,
         "feature_fraction": 0.5,
@@ -57,12 +95,18 @@ def tree_settings(
     elif rows >= LARGE:
         # Given rounds are usually fewer than stopping would choose, so each must go further.
         recipe |= {
-            "learning_rate": 0.14 if fixed_rounds else 0.1,
+            "learning_rate": (0.1, 0.14, 0.2)[fixed_rounds + (rows >= HUGE)],
             "extra_trees": False,
             "feature_fraction": 0.3,
         }
         if width >= WORTH_BAGGING:
             recipe["bagging_fraction"] = 0.5
+    if shape.has_few_clicks:
+        recipe |= {
+            "num_leaves": _leaves(min(4 * shape.relevant, rows)),
+            "lambda_l2": min(rows / 25, 1000.0),
+            "extra_trees": True,
+        }
     if preset == "best" and rows >= TINY:  # it has three times the columns, and much alike
         recipe["feature_fraction"] /= 2
         width *= 3
@@ -88,3 +132,7 @@ def pace(rows: int, learning_rate: float) -> Pace:
         max(round((2.5 if rows < LARGE else 18) / learning_rate), 10),
     )
     return Pace(min_rounds, patience, 0.2 if rows < LARGE else 0.1, rows < 3 * LARGE)
+
+
+def _leaves(rows: int) -> int:
+    return min(max(round(math.sqrt(rows) / 15), 7), 255)

@@ -141,7 +141,7 @@ class GBRankNet(Ranker):
         )
 
     def _train(self, job: Job) -> tuple[Forest, Record]:
-        plan = self._plan(len(job.data), job.data.values_in_a_row, job.record.metric, job.seed)
+        plan = self._plan(recipe.Shape.of(job.data), job.record.metric, job.seed)
         record = replace(
             job.record, training=replace(job.record.training, members=plan.schedule.members)
         )
@@ -154,7 +154,7 @@ class GBRankNet(Ranker):
         with explaining_lightgbm():
             return self._grower(replace(job, record=record), plan).grow()
 
-    def _plan(self, rows: int, width: int, metric: str, seed: int) -> Plan:
+    def _plan(self, shape: recipe.Shape, metric: str, seed: int) -> Plan:
         if self.preset not in recipe.PRESET_MEMBERS:
             raise unknown("preset", self.preset, recipe.PRESET_MEMBERS)
         chosen = parameters.checked(self._lightgbm_params, also_known=self._get_param_names())
@@ -166,19 +166,19 @@ class GBRankNet(Ranker):
         seed = chosen.pop("seed", seed)
         threads = chosen.pop("num_threads", self.n_jobs)
         threads = (
-            1 if threads is None and rows * width < recipe.WORTH_THREADS else thread_count(threads)
+            1 if threads is None and shape.values < recipe.WORTH_THREADS else thread_count(threads)
         )
         if str(chosen.get("boosting")).lower() == "dart" and n_rounds is None:
             raise SettingError(
                 "dart changes earlier trees, so it cannot stop early; set the rounds"
             )
 
-        settings: dict[str, Any] = self._tree_settings(rows, width, chosen) | {
+        settings: dict[str, Any] = self._tree_settings(shape, chosen) | {
             "metric": "None",
             "num_threads": threads,
         }
         require_number("learning_rate", settings["learning_rate"])
-        usual = recipe.pace(rows, settings["learning_rate"])
+        usual = recipe.pace(shape.rows, settings["learning_rate"])
         schedule = Schedule(
             n_rounds,
             usual.min_rounds if self.min_rounds is None else self.min_rounds,
@@ -191,10 +191,10 @@ class GBRankNet(Ranker):
             recipe.PRESET_MEMBERS[self.preset],
         )
         members = [settings | {"seed": (seed + k) % 2**31} for k in range(schedule.members)]
-        return Plan(members, schedule, chosen)
+        return Plan(members, schedule, chosen, shape.has_few_clicks)
 
-    def _tree_settings(self, rows: int, width: int, chosen: dict[str, Any]) -> dict[str, Any]:
-        settings = recipe.tree_settings(rows, width, chosen, self.preset, self.has_fixed_rounds)
+    def _tree_settings(self, shape: recipe.Shape, chosen: dict[str, Any]) -> dict[str, Any]:
+        settings = recipe.tree_settings(shape, chosen, self.preset, self.has_fixed_rounds)
         return settings | {"objective": "none"}
 
 
