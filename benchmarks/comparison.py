@@ -28,13 +28,13 @@ def clock(owner: type, method: str) -> None:
 
 
 def profiled(name: str, data: gb.RankingData) -> list[str]:
-    """LightGBM's own time is its binning and its rounds, less our gradients inside those."""
+    """LightGBM's own time is its binning, its set-up and its rounds, less our gradients."""
     SPENT.clear()
     started = time.perf_counter()
     result = gb.compare(data)
     str(result)
     seconds = time.perf_counter() - started
-    inside = SPENT["construct"] + SPENT["update"] - SPENT["__call__"]
+    inside = SPENT["construct"] + SPENT["__init__"] + SPENT["update"] - SPENT["__call__"]
     table = result.table.loc["ndcg@10"]
     row = table.loc["gbranknet"]
     return [
@@ -47,7 +47,7 @@ def profiled(name: str, data: gb.RankingData) -> list[str]:
     ]
 
 
-def false_positives(trials: int = 300) -> None:
+def false_positives(trials: int = 1000) -> None:
     """The same ranker under two seeds, on new data each time: any verdict is a false one."""
     found = []
     for trial in range(trials):
@@ -62,8 +62,10 @@ if __name__ == "__main__":
     gb.compare(gb.make_ranking())  # compiles
     wanted = sys.argv[1:] or ["sets", "null"]
     if "sets" in wanted:
-        for timed in (lgb.Dataset, "construct"), (lgb.Booster, "update"), (Lesson, "__call__"):
-            clock(*timed)
+        clock(lgb.Dataset, "construct")
+        clock(lgb.Booster, "__init__")
+        clock(lgb.Booster, "update")
+        clock(Lesson, "__call__")
         sets = {name: real_set(name) for name in SUITE} | {
             "30,000 synthetic queries": gb.make_ranking(30_000, (3, 7), 20)
         }

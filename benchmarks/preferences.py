@@ -1,4 +1,7 @@
-"""Clicks, ties, explicit pairs and calibration on the real sets, scored on the true labels."""
+"""Clicks, ties, explicit pairs and calibration on the real sets, scored on the true labels.
+
+python benchmarks/preferences.py [poor | fair | labels]...
+"""
 
 import sys
 import warnings
@@ -13,7 +16,7 @@ from scipy import stats
 import gbranknet as gb
 from gbranknet.metrics.sampling import sample_pairs
 
-LOGGED_ROWS = 25_000
+LOG_SIZES = (25_000, 100_000)
 
 
 def by_three_features(data: gb.RankingData, rng: np.random.Generator) -> np.ndarray:
@@ -25,11 +28,13 @@ def by_a_linear_model(data: gb.RankingData, rng: np.random.Generator) -> np.ndar
     return gb.LinearRankNet(n_rounds=1).fit(tenth).predict(data)
 
 
-def click_log(old_ranker, shown: int | None, data: gb.RankingData, seed: int) -> gb.RankingData:
+def click_log(
+    old_ranker, shown: int | None, size: int, data: gb.RankingData, seed: int
+) -> gb.RankingData:
     """Sessions on an old ranker's noisy order, where position k is looked at with chance 1/k."""
     rng = np.random.default_rng(seed)
     old, rows, session = old_ranker(data, rng), [], []
-    sessions = int(LOGGED_ROWS / data.queries.sizes.clip(max=shown).mean())
+    sessions = int(size / data.queries.sizes.clip(max=shown).mean())
     for number, q in enumerate(rng.integers(len(data.queries), size=sessions)):
         members = data.queries.rows[data.queries.span(q)]
         noisy = old[members] + (0.5 * old[members].std() + 1e-9) * rng.normal(size=len(members))
@@ -105,10 +110,11 @@ def calibration(name: str) -> list[str]:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    wanted = sys.argv[1:] or ["clicks", "labels"]
-    if "clicks" in wanted:
-        table(CLICKS, partial(click_log, by_three_features, None))
-        table(CLICKS, partial(click_log, by_a_linear_model, 10))
+    wanted = sys.argv[1:] or ["poor", "fair", "labels"]
+    for name, *logging in ("poor", by_three_features, None), ("fair", by_a_linear_model, 10):
+        for size in LOG_SIZES if name in wanted else ():
+            print(f"\n{size:,} rows logged by a {name} ranker")
+            table(CLICKS, partial(click_log, *logging, size))
     if "labels" in wanted:
         table(LABELS)
         print_table(["Set", "With σ", "Calibrated"], map(calibration, SUITE))

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gbranknet.arrays import Floats, Ids, Ints, column
 from gbranknet.errors import DataError
-from gbranknet.jit import kernel, unsigned
+from gbranknet.jit import inline, kernel, unsigned
 from gbranknet.jit.threads import Shares
 
 # Up to this size, counting the rows above each row vectorises so well that it beats sorting.
@@ -184,21 +184,36 @@ def _keep_top(
         kept_bounds[q + 1] = count
 
 
+@inline
+def _place_by_counting(
+    values: Floats,
+    rows: Ints,
+    start: int,
+    size: int,
+    padded: int,
+    own: Floats,
+    tied: Ints,
+    out: Ints,
+) -> None:
+    for i in range(padded):
+        value = values[unsigned(rows[unsigned(start + min(i, size - 1))])]
+        own[i], tied[i] = value if i < size else -np.inf, 0
+    for i in range(size):
+        above = 0
+        for j in range(padded):
+            above += own[j] > own[i]
+        out[unsigned(start + above + tied[above])] = rows[unsigned(start + i)]
+        tied[above] += 1
+
+
 @kernel
 def _sort_small(values: Floats, rows: Ints, bounds: Ints, out: Ints) -> None:
-    own = np.empty(_COUNTED)
-    tied_so_far = np.empty(_COUNTED, np.int64)
+    own, tied = np.empty(_COUNTED), np.empty(_COUNTED, np.int64)
     for q in range(len(bounds) - 1):
         start, size = bounds[q], bounds[q + 1] - bounds[q]
-        if size > _COUNTED:
-            continue
-        padded = (size + 31) // 32 * 32 if size > 16 else size  # whole vectors, with no loose end
-        for i in range(padded):
-            own[i] = values[unsigned(rows[start + i])] if i < size else -np.inf
-            tied_so_far[i] = 0
-        for i in range(size):
-            above = 0
-            for j in range(padded):
-                above += own[j] > own[i]
-            out[unsigned(start + above + tied_so_far[above])] = rows[start + i]
-            tied_so_far[above] += 1
+        # Whole vectors leave no loose end, and a constant length leaves no loop to mispredict.
+        if 0 < size <= 8:
+            _place_by_counting(values, rows, start, size, 8, own, tied, out)
+        elif size <= _COUNTED:
+            padded = (size + 31) // 32 * 32 if size > 16 else size
+            _place_by_counting(values, rows, start, size, padded, own, tied, out)

@@ -7,14 +7,15 @@ and returns one sum for each query. A run of tied scores adds its expected value
 import numpy as np
 
 from gbranknet.arrays import Floats, Ints
-from gbranknet.jit import inline, kernel
+from gbranknet.jit import inline, kernel, unsigned
 
 
 @inline
 def tied_run(values: Floats, scores: Floats, rows: Ints, at: int, stop: int) -> tuple[int, float]:
     """The length of the run of equal scores that starts at `at`, and the sum of its values."""
-    end, total = at, 0.0
-    while end < stop and scores[rows[end]] == scores[rows[at]]:
+    first = unsigned(rows[unsigned(at)])
+    end, total = at + 1, float(values[first])
+    while end < stop and scores[unsigned(rows[unsigned(end)])] == scores[first]:
         total += values[rows[end]]
         end += 1
     return end - at, total
@@ -27,12 +28,14 @@ def discounted_sum(
     """Σ value × discount of its place, over as many places as there are discounts."""
     sums = np.zeros(len(bounds) - 1)
     for q in range(len(sums)):
-        place, depth = 0, min(len(discounts), bounds[q + 1] - bounds[q])
-        while place < depth:
-            tied, total = tied_run(values, scores, rows, bounds[q] + place, bounds[q + 1])
-            for shared in range(place, min(place + tied, depth)):
-                sums[q] += total / tied * discounts[shared]
-            place += tied
+        start, stop = bounds[q], bounds[q + 1]
+        run_end, mean, total = 0, 0.0, 0.0
+        for place in range(min(len(discounts), stop - start)):
+            if place == run_end:
+                tied, mean = tied_run(values, scores, rows, start + place, stop)
+                run_end, mean = place + tied, mean / tied
+            total += mean * discounts[place]
+        sums[q] = total
     return sums
 
 
