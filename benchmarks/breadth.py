@@ -1,6 +1,6 @@
 """The public functions and commands on data of many shapes, each beside its nearest peer.
 
-python benchmarks/breadth.py [fit | metrics | scoring | tables | commands]
+python benchmarks/breadth.py [fit | metrics | scoring | tables | others | commands]
 """
 
 import os
@@ -18,6 +18,8 @@ import numpy as np
 import pandas as pd
 from common import cache_folder, duration, in_child, print_table, race, web_like, web_like_file
 from scipy import sparse, stats
+from sklearn.datasets import dump_svmlight_file
+from sklearn.model_selection import GroupKFold
 
 import gbranknet as gb
 
@@ -165,6 +167,41 @@ def tables() -> Rows:
     )
 
 
+def others() -> Rows:
+    data, path = gb.make_ranking(1000, (40, 80), 40, seed=5), str(cache_folder() / "other.txt")
+    yield row(
+        "write_svmlight",
+        partial(gb.write_svmlight, data, path),
+        "scikit-learn",
+        partial(dump_svmlight_file, data.X, data.y, path, query_id=data.qid),
+        1,
+    )
+    splits = partial(GroupKFold().split, data.X, groups=data.qid)
+    yield row("query_folds", partial(gb.query_folds, data.qid), "GroupKFold", lambda: [*splits()])
+
+    def lightgbm_cv() -> None:
+        dataset = lgb.Dataset(data.X, data.y, group=data.queries.sizes)
+        lgb.cv({"objective": "lambdarank", **QUIET}, dataset, 100)
+
+    validate = partial(gb.cross_validate, data, gb.GBRankNet(n_rounds=100))
+    yield row("cross_validate, 100 rounds", validate, "lgb.cv", lightgbm_cv, 3)
+    model = gb.GBRankNet(n_rounds=200).fit(data).calibrate(data)
+    yield row("save", partial(model.save, path), "", None)
+    reopen = partial(lgb.Booster, model_file=path)
+    yield row("load_model", partial(gb.load_model, path), "lgb.Booster", reopen)
+    run = pd.DataFrame({"qid": data.qid, "doc_id": range(len(data)), "score": data.X[:, 0]})
+    for name, call in {
+        "rank": partial(model.rank, data, k=10),
+        "evaluate_run": partial(gb.evaluate_run, run.assign(label=data.y), run),
+        "inspect": partial(gb.inspect, data),
+        "explain": partial(gb.explain, model, data, 1),
+        "importance": partial(gb.importance, model, data),
+        "10 rounds of a linear model": partial(gb.LinearRankNet(n_rounds=10).fit, data),
+        "10 rounds of a network": partial(gb.NeuralRankNet(n_rounds=10).fit, data),
+    }.items():
+        yield row(name, call, "", None, 3)
+
+
 def commands() -> Rows:
     def run(*arguments: object, **env: str) -> Callable:
         command = [sys.executable, *map(str, arguments)]
@@ -193,6 +230,6 @@ def commands() -> Rows:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parts = {part.__name__: part for part in (fit, metrics, scoring, tables, commands)}
+    parts = {part.__name__: part for part in (fit, metrics, scoring, tables, others, commands)}
     for wanted in sys.argv[1:] or parts:
         print_table(["Case", "gbranknet", "Peer", "Its time", "Ratio"], parts[wanted]())

@@ -73,29 +73,24 @@ def inspect(X: Any, y: Any = None, qid: Any = None) -> Inspection:
     query, names = data.queries.numbers(), np.array(data.feature_names, object)
     varies, varies_inside, missing, fingerprints = _scan(data)
     ids = pd.DataFrame({"query": query, "id": data.document_names()})
+    smallest, median, largest = np.quantile(data.queries.sizes, [0, 0.5, 1]).tolist()
+    pairs = LabelOrder(data.y, data.queries).worse.sum() if data.pairs is None else len(data.pairs)
+    rows = pd.DataFrame({"query": query, "row": fingerprints})
     return Inspection(
-        len(data),
-        len(data.queries),
-        data.schema.width,
-        dict(
-            zip(
-                ["smallest", "median", "largest"],
-                np.quantile(data.queries.sizes, [0, 0.5, 1]).tolist(),
-                strict=True,
-            )
-        ),
-        _labels(data.y) if data.has_labels else {},
-        int(LabelOrder(data.y, data.queries).worse.sum())
-        if data.pairs is None
-        else len(data.pairs),
-        int(np.sum(~data.usable_queries())),
-        0 if data.doc_id is None else int(ids[data.doc_id != ""].duplicated().sum()),
-        int(pd.DataFrame({"query": query, "row": fingerprints}).duplicated().sum()),
-        list(data.schema.categories),
-        names[~varies].tolist(),
-        names[varies & ~varies_inside].tolist(),
-        names[missing > len(data) / 2].tolist(),
-        likely_leaks(data),
+        rows=len(data),
+        queries=len(data.queries),
+        features=data.schema.width,
+        query_sizes={"smallest": smallest, "median": median, "largest": largest},
+        labels=_labels(data.y) if data.has_labels else {},
+        pairs=int(pairs),
+        queries_without_pairs=int(np.sum(~data.usable_queries())),
+        duplicate_ids=0 if data.doc_id is None else int(ids[data.doc_id != ""].duplicated().sum()),
+        duplicate_features=int(rows.duplicated().sum()),
+        categorical=list(data.schema.categories),
+        constant=names[~varies].tolist(),
+        constant_within_queries=names[varies & ~varies_inside].tolist(),
+        mostly_missing=names[missing > len(data) / 2].tolist(),
+        likely_leaks=likely_leaks(data),
     )
 
 
