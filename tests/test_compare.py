@@ -61,6 +61,7 @@ def test_luck_in_training_is_not_taken_for_a_difference():
     trials = rng.normal(size=(400, 5000)) + rng.normal(0, 0.2, (400, 5))[:, folds]
     assert np.mean([paired(gaps).p < 0.05 for gaps in trials]) > 0.5
     assert 0.02 <= np.mean([paired(gaps, folds=folds).p < 0.05 for gaps in trials]) <= 0.08
+    assert paired(np.array([0.5, 0.5, 0.5, -0.4, -0.4])[folds], folds=folds).p > 0.5
     ours = paired(trials[0], folds=folds)
     theirs = stats.ttest_1samp(trials[0].reshape(-1, 5).mean(axis=0), 0)
     assert (ours.by_fold, ours.low, ours.high) == pytest.approx((1, *theirs.confidence_interval()))
@@ -73,6 +74,13 @@ def test_folds_that_disagree_are_pointed_out():
     assert "0's difference varies from fold to fold" in str(result)
     assert json.loads(result.to_json())["rankers"]["0"]["metrics"]["ndcg"]["by_fold"] is True
     assert len({model.random_state for r in result.results.values() for model in r.models}) == 10
+
+
+def test_each_fold_has_its_own_seed_in_any_spelling(data):
+    ours, lightgbms = (gb.cross_validate(data, quick(**{k: 7})) for k in ("random_state", "seed"))
+    assert_array_equal(ours.scores, lightgbms.scores)
+    with pytest.raises(gb.SettingError, match="the seed"):
+        gb.cross_validate(data, quick(random_state=2**40))
 
 
 def test_weights_and_left_out_queries():
@@ -134,10 +142,10 @@ def test_verdicts(data):
 def test_out_of_fold_scores_come_from_plain_fits(data):
     shuffled = data.take(np.random.default_rng(0).permutation(len(data)))
     result = gb.cross_validate(shuffled, quick(), folds=3)
-    for rows, (_, fold) in zip(result.folds.test_rows, result.per_fold.iterrows(), strict=True):
+    for rows, (k, fold) in zip(result.folds.test_rows, result.per_fold.iterrows(), strict=True):
         train, test = shuffled.take(np.setdiff1d(np.arange(len(data)), rows)), shuffled.take(rows)
         assert not train.shared_queries(test)
-        model = quick().fit(train)
+        model = quick(random_state=k - 1).fit(train)
         assert_array_equal(result.scores[rows], model.predict(test))
         assert fold["ndcg@10"] == pytest.approx(model.score(test))
 

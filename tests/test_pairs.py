@@ -186,6 +186,12 @@ def test_few_clicks_get_a_more_careful_recipe():
     assert careful.evaluate(new)["ndcg@10"] > plain.evaluate(new)["ndcg@10"]
 
 
+def test_labels_beside_explicit_pairs_change_nothing(data):
+    paired = data.with_pairs(sample_pairs(data, 2000))
+    models = [gb.GBRankNet(n_rounds=5).fit(replace(paired, y=y)) for y in (data.y, 0 * data.y)]
+    assert models[0].predict(data).tolist() == models[1].predict(data).tolist()
+
+
 def test_a_cautious_lesson_keeps_the_hessian_of_equal_scores(data):
     scores, sizes = np.random.default_rng(0).normal(size=len(data)), data.queries.sizes
     expected = lambdas(data.y, scores, sizes)[0], lambdas(data.y, 0 * scores, sizes)[1]

@@ -373,6 +373,9 @@ def test_a_folder_of_parquet_parts(data, tmp_path):
     assert len(gb.cross_validate(folder, gb.GBRankNet(n_rounds=2)).scores) == len(data)
     with pytest.raises(gb.DataError, match="is a folder; name its files"):
         gb.load(tmp_path)
+    folder = folder.rename(tmp_path / "parts")
+    assert_array_equal(gb.load(folder, file_format="parquet").X, data.X)
+    folder = folder.rename(tmp_path / "table.parquet")
     (folder / "day=1").mkdir()
     with pytest.raises(gb.DataError, match="no other files or folders"):
         gb.load(folder)

@@ -151,8 +151,8 @@ class Comparison(Displayed):
         blocks.append(TextTable(["training", "seconds", "trees"], costs))
         blocks += [
             f"On {metric}, {name}'s difference varies from fold to fold, so it is tested by fold."
-            for (metric, name), by_fold in self.table.get("by_fold", {}).items()
-            if by_fold is True
+            for (metric, name), row in self.table.iterrows()
+            if name != self.baseline and row.by_fold
         ]
         blocks += [f"{name} did not run: {why}." for name, why in self.skipped.items()]
         saved = [name for name, result in self.results.items() if not any(result.seconds)]

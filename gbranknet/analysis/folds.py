@@ -51,7 +51,8 @@ class Folds:
 
 def make_folds(data: Any, test: Any, n_folds: int, seed: int, **options: Any) -> Folds:
     """`data` is RankingData, (X, y, qid), files, or a LETOR folder. `options` are `load`'s."""
-    if isinstance(data, str | os.PathLike) and os.path.isdir(data) and format_of(data) != "parquet":
+    is_folder = isinstance(data, str | os.PathLike) and os.path.isdir(data)
+    if is_folder and format_of(data, options.get("file_format")) != "parquet":
         if test is not None:
             raise SettingError("a LETOR folder brings its own test files")
         return _letor(Path(data), options)

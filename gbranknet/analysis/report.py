@@ -50,7 +50,7 @@ def write_report(comparison: Comparison, path: PathLike) -> None:
         "<h2>Figures</h2>",
         *tables,
         "<p>Unless tested by fold, intervals are paired t intervals over the queries, and p comes "
-        "from a paired randomisation test, with Holm's correction over the rankers in its table.</p>",
+        "from a paired randomisation test, with Holm's correction within each table.</p>",
         f'<h2>Plots</h2><div class="grid">{"".join(figures)}</div>',
         _movers(comparison) if comparison.challengers else "",
         "<h2>Settings</h2><dl>",

@@ -43,8 +43,9 @@ def paired_difference(
     low = high = mean if len(gaps) > 1 else np.nan
     if np.ptp(gaps) > 1e-12:
         sample = mean + weights * (gaps - mean)  # its plain mean varies as the weighted one does
-        groups = [] if folds is None else [sample[folds[counted] == k] for k in np.unique(folds)]
-        if by_fold := _disagree(groups := [group for group in groups if len(group)]):
+        fold = np.zeros(len(gaps)) if folds is None else folds[counted]
+        groups = [sample[fold == k] for k in np.unique(fold)]
+        if by_fold := _disagree(groups):
             means = np.array([group.mean() for group in groups])
             sample = means - means.mean() + mean
         test = stats.ttest_1samp(sample, 0)
@@ -68,9 +69,9 @@ def holm(p_values: list[float]) -> list[float]:
 
 def _disagree(folds: list[Floats]) -> bool:
     """A fold's queries share its models' luck in training. Does that show above their own?"""
-    if len(folds) < 3 or not any(map(np.ptp, folds)):
+    if len(folds) < 3:
         return False  # two folds are too few to be a sample
-    return bool(stats.f_oneway(*folds).pvalue < LEVEL)
+    return not any(map(np.ptp, folds)) or bool(stats.f_oneway(*folds).pvalue < LEVEL)
 
 
 def _sign_flip_p(gaps: Floats) -> float:

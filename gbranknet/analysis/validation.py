@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property, partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from gbranknet.metrics.evaluator import Evaluator
 from gbranknet.metrics.names import default_metrics, parse_metrics
 from gbranknet.training.bins import SharedBins, sharing_bins
 from gbranknet.training.inputs import check_features
+from gbranknet.training.parameters import main_name
 from gbranknet.training.procedure import Progress
 from gbranknet.training.ranker import Ranker
 from gbranknet.training.trees import GBRankNet
@@ -162,8 +164,9 @@ def _for_fold(ranker: Ranker, fold: int, folds: int) -> Ranker:
     if is_trained(ranker):
         return ranker
     copy: Ranker = clone(ranker)
-    if isinstance(seed := ranker.random_state, int | np.integer) and seed >= 0:
-        copy.random_state = (int(seed) * folds + fold) % 2**31
+    for name, seed in ranker.get_params().items():
+        if main_name(name) == "seed" and isinstance(seed, Integral) and 0 <= int(seed) < 2**31:
+            copy.set_params(**{name: (int(seed) * folds + fold) % 2**31})
     return copy
 
 

@@ -97,7 +97,7 @@ def load(
     if len(sources) == 1 and (table := Table.of(sources[0])) is not None:
         data = request.plan(list(table.columns)).apply(replace(table, decimal=layout.decimal))
     else:
-        paths = expand(sources)
+        paths = expand(sources, file_format)
         data = _read(paths, file_format, request, index_base, thread_count(threads), condense)
         data = replace(data, source=", ".join(map(display_name, paths)))
     reverse = "label" in require and reverses(lower_is_better, earlier, data.schema.layout)
@@ -123,16 +123,16 @@ def reverses(stated: bool | None, models: Layout, found: Layout) -> bool:
     return True
 
 
-def expand(sources: Iterable[Any]) -> list[PathLike]:
+def expand(sources: Iterable[Any], file_format: str | None = None) -> list[PathLike]:
     """Paths, from paths, lists of them, and patterns that no shell has expanded."""
     paths: list[PathLike] = []
     for source in sources:
         if isinstance(source, str | os.PathLike) and os.path.isdir(source):
-            paths += _parquet_parts(Path(source))
+            paths += _parquet_parts(Path(source), file_format)
         elif isinstance(source, str | os.PathLike):
             paths += (not os.path.exists(source) and sorted(glob(str(source)))) or [source]
         elif isinstance(source, Iterable) and not hasattr(source, "columns"):
-            paths += expand(source)
+            paths += expand(source, file_format)
         else:
             raise SettingError(
                 f"load takes files or one table in memory, not a {type(source).__name__}"
@@ -148,10 +148,10 @@ def format_of(path: PathLike, stated: str | None = None) -> str:
     return stated or _BY_SUFFIX.get(uncompressed_name(path).suffix.lower(), "svmlight")
 
 
-def _parquet_parts(folder: Path) -> list[Path]:
+def _parquet_parts(folder: Path, file_format: str | None) -> list[Path]:
     """The files of one table as Spark and Dask write it. Another folder may mix train and test."""
-    if format_of(folder) != "parquet":
-        raise DataError(f"{folder} is a folder; name its files, or a pattern such as '{folder}/*'")
+    if format_of(folder, file_format) != "parquet":
+        raise DataError(f"{folder} is a folder; name its files, as in '{folder}/*.parquet'")
     parts = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "_")))
     if not parts or any(path.is_dir() or format_of(path) != "parquet" for path in parts):
         raise DataError(f"{folder} must hold .parquet files, and no other files or folders")

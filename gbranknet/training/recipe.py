@@ -34,13 +34,13 @@ class Shape:
 
     rows: int
     values: int
-    relevant: int  # rows above their query's lowest label; all, if there are no labels
+    relevant: int  # rows above their query's lowest label; all, where explicit pairs replace labels
     has_positions: bool = False
 
     @classmethod
     def of(cls, data: RankingData) -> Self:
         lowest = data.queries.expand(data.queries.reduce(np.minimum, data.y))
-        relevant = int(np.sum(data.y > lowest)) if data.has_labels else len(data)
+        relevant = int(np.sum(data.y > lowest)) if data.pairs is None else len(data)
         return cls(len(data), int(data.X.size), relevant, data.position is not None)
 
     @classmethod
@@ -94,8 +94,9 @@ def tree_settings(
         recipe |= {"lambda_l2": rows / 40, "feature_fraction": 1.0, "extra_trees": False}
     elif rows >= LARGE:
         # Given rounds are usually fewer than stopping would choose, so each must go further.
+        stopping_rate, fixed_rate = (0.1, 0.14) if rows < HUGE else (0.14, 0.2)
         recipe |= {
-            "learning_rate": (0.1, 0.14, 0.2)[fixed_rounds + (rows >= HUGE)],
+            "learning_rate": fixed_rate if fixed_rounds else stopping_rate,
             "extra_trees": False,
             "feature_fraction": 0.3,
         }
