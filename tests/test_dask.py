@@ -71,7 +71,7 @@ def test_the_recipe_for_few_clicks_is_the_same_too(client, frame):
     clicks = frame.assign(label=1.0 * (frame["label"] >= 4))
     ours = gb.DaskRankNet(**PLAIN).fit(dd.from_pandas(clicks, 3))
     local = gb.GBRankNet(**PLAIN).fit(gb.load(clicks))
-    assert ours.booster_.params["lambda_l2"] == len(frame) / 25
+    assert f"[lambda_l2: {len(frame) / 25:g}]" in ours.scorer_.to_text()
     assert_allclose(ours.predict(frame), local.predict(frame), atol=1e-5)
 
 
