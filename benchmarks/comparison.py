@@ -44,6 +44,7 @@ def profiled(name: str, data: gb.RankingData) -> list[str]:
         f"{row.p:.3f}",
         f"{seconds:.0f}",
         f"{1 - inside / seconds:.0%}",
+        f"{SPENT['__call__'] / seconds:.0%}",
     ]
 
 
@@ -79,6 +80,7 @@ if __name__ == "__main__":
             "p",
             "Seconds",
             "Not LightGBM",
+            "Of which our gradients",
         ]
         print_table(header, map(profiled, sets, sets.values()))
     if "null" in wanted:

@@ -1,6 +1,6 @@
 """The quality suite: NDCG@10 by five folds on four real sets, averaged over three fold seeds.
 
-    python benchmarks/quality.py [peers | ablation | tune]
+    python benchmarks/quality.py [peers | seeds | ablation | tune]
 
 The recipe was chosen by looking at one fixed half of each set's queries, under other fold seeds.
 The last column is the mean on the other half, which no choice ever saw.
@@ -18,8 +18,6 @@ from common import SUITE, print_table, real_set
 
 import gbranknet as gb
 from gbranknet.training.baselines import Lambdarank
-
-SEEDS = (0, 1, 2)
 
 
 def ours(kind: type = gb.GBRankNet, **settings: object) -> Callable:
@@ -63,11 +61,11 @@ def ndcg(data: gb.RankingData, scores: np.ndarray, rows: np.ndarray | slice = sl
     return gb.evaluate(data.y[rows], scores[rows], data.qid[rows], "ndcg@10")["ndcg@10"]
 
 
-def suite(rankers: dict[str, Callable]) -> None:
+def suite(rankers: dict[str, Callable], seeds: int = 3) -> None:
     figures = {name: np.zeros((len(SUITE), 2)) for name in rankers}
     seconds = dict.fromkeys(rankers, 0.0)
     for k, data in enumerate(map(real_set, SUITE)):
-        for seed in SEEDS:
+        for seed in range(seeds):
             scores = {name: np.zeros(len(data)) for name in rankers}
             for train_rows, test_rows in gb.query_folds(data.qid, 5, seed):
                 # Shuffled, since some files list the relevant documents first.
@@ -81,8 +79,8 @@ def suite(rankers: dict[str, Callable]) -> None:
                 figures[name][k] += ndcg(data, own), ndcg(data, own, never_looked_at(data))
     rows = []
     for name, totals in figures.items():
-        means = [*totals[:, 0], *totals.mean(axis=0)] / np.float64(len(SEEDS))
-        rows.append([name, *(f"{mean:.4f}" for mean in means), f"{seconds[name] / len(SEEDS):.0f}"])
+        means = [*totals[:, 0], *totals.mean(axis=0)] / np.float64(seeds)
+        rows.append([name, *(f"{mean:.4f}" for mean in means), f"{seconds[name] / seeds:.0f}"])
     print_table(["Ranker", *SUITE, "Mean", "Mean, unseen half", "Seconds"], rows)
 
 
@@ -103,6 +101,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     parts = {
         "peers": partial(suite, PEERS),
+        "seeds": partial(suite, {n: PEERS[n] for n in ("gbranknet", "LightGBM lambdarank")}, 12),
         "ablation": partial(suite, ABLATION),
         "tune": partial(
             print_table,

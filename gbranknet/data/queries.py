@@ -16,6 +16,8 @@ from gbranknet.jit.threads import Shares
 
 # Up to this size, counting the rows above each row vectorises so well that it beats sorting.
 _COUNTED = 512
+# Finding a query's top rows first pays where it has this many times as many.
+_WORTH_CUTTING = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +59,7 @@ class Queries:
 
     @cached_property
     def sizes(self) -> Ints:
-        return np.diff(self.bounds)
+        return self.bounds[1:] - self.bounds[:-1]
 
     @property
     def are_consecutive(self) -> bool:
@@ -110,11 +112,11 @@ class Queries:
 
     def top(self, values: Floats, k: int) -> Self:
         """As `sorted_by`, but it may leave out the rows that are below each query's k highest."""
-        if k > 64 or len(self.rows) < 16 * k * len(self):
+        if k > 64 or len(self.rows) < _WORTH_CUTTING * k * len(self):
             return self.sorted_by(values)  # too few rows would go to pay for finding them
         rows, bounds = np.empty_like(self.rows), np.zeros_like(self.bounds)
         _keep_top(values, self.rows, self.bounds, np.empty(k), rows, bounds)
-        return replace(self, rows=rows[: bounds[-1]], bounds=bounds).sorted_by(values)
+        return type(self)(self.ids, rows[: bounds[-1]], bounds).sorted_by(values)
 
     def sorted_by(self, values: Floats) -> Self:
         """Each query's rows from the highest value to the lowest. Ties keep their order."""

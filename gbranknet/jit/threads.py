@@ -41,9 +41,9 @@ class Shares:
     """Consecutive items cut into ranges of about equal cost, one for each thread."""
 
     def __init__(self, nanoseconds: ArrayLike, threads: int | None = None) -> None:
-        spent = np.cumsum(nanoseconds)
-        count = int(np.clip(spent[-1] // NANOSECONDS_WORTH_A_THREAD, 1, thread_count(threads)))
-        cuts = np.searchsorted(spent, np.linspace(0, spent[-1], count + 1)[1:-1]).tolist()
+        spent = np.asarray(nanoseconds).cumsum()
+        count = min(int(spent[-1] // NANOSECONDS_WORTH_A_THREAD), thread_count(threads))
+        cuts = [int(spent.searchsorted(spent[-1] * k / count)) for k in range(1, count)]
         self.ranges = list(zip([0, *cuts], [*cuts, len(spent)], strict=True))
 
     def run(self, work: Callable[[int, int], object]) -> None:
