@@ -108,6 +108,7 @@ def measure(n_queries: int, repeats: int, stop: bool, names: list[str]) -> None:
             runs[name].append(
                 run | gb.evaluate(test.y, score(str(out), test.X), test.qid, "ndcg@10")
             )
+            print(name, runs[name][-1], file=sys.stderr, flush=True)  # a table can take an hour
     middle = {
         name: {key: median(run[key] for run in own) for key in own[0]} for name, own in runs.items()
     }
