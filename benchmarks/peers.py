@@ -7,6 +7,7 @@ import xgboost
 from common import THREADS
 
 import gbranknet as gb
+from gbranknet.data.searches import searches
 from gbranknet.data.splits import hold_out
 
 ROUNDS, PATIENCE = 1000, 100
@@ -14,8 +15,8 @@ ROUNDS, PATIENCE = 1000, 100
 
 def split(data: gb.RankingData, seed: int) -> tuple[gb.RankingData, gb.RankingData]:
     """Three parts to train on and one to stop on, each with its queries' rows together."""
-    everyone = np.ones(len(data.queries), bool)
-    train, valid = hold_out(data.queries, everyone, 0.25, seed)
+    whole, _ = searches(data)  # as for gbranknet, no search is on both sides
+    train, valid = hold_out(whole, np.ones(len(whole), bool), 0.25, seed)
     return data.take(train).grouped(), data.take(valid).grouped()
 
 

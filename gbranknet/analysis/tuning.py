@@ -15,6 +15,7 @@ from sklearn.base import clone
 from gbranknet.analysis.significance import LEVEL, Difference, paired_difference
 from gbranknet.analysis.tables import Displayed, TextTable
 from gbranknet.data.dataset import RankingData
+from gbranknet.data.searches import searches
 from gbranknet.data.splits import hold_out, usable_folds
 from gbranknet.errors import (
     DataError,
@@ -163,7 +164,8 @@ class _Search:
     def __init__(
         self, data: RankingData, model: GBRankNet, keep: Collection[str], folds: int, seed: int
     ) -> None:
-        usable = teachable(data, model.clicks).usable_queries()
+        taught = teachable(data, model.clicks)
+        usable = taught.usable_queries()
         check_features(data)
         if usable.sum() < FEWEST_QUERIES:
             raise data.error(
@@ -176,9 +178,7 @@ class _Search:
             if (repr(v) != repr(usual.get(k)) or k in keep) and k != "n_jobs"
         }
         self._model = model.set_params(convention=Conventions.of(model.convention).settled(data.y))
-        self._seen, self._unseen = map(
-            data.take, hold_out(data.queries, usable, UNSEEN_SHARE, seed)
-        )
+        self._seen, self._unseen = map(data.take, hold_out(*searches(taught), UNSEEN_SHARE, seed))
         splits = usable_folds(self._seen, folds, seed)
         self._folds = [
             (self._seen.take(train).grouped(), self._seen.take(test)) for train, test in splits

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 from gbranknet.arrays import Ints
 from gbranknet.data.dataset import RankingData
 from gbranknet.data.queries import Queries
+from gbranknet.data.searches import searches
 from gbranknet.errors import DataError, require_count
 
 
@@ -36,11 +37,12 @@ def hold_out(
 
 
 def usable_folds(data: RankingData, n_folds: int, seed: int) -> list[tuple[Ints, Ints]]:
-    """As `query_folds`, with the queries that have pairs dealt evenly among the folds."""
-    usable = data.usable_queries()
+    """As `query_folds`, with whole searches, and those that have pairs dealt evenly."""
+    require_count("the number of folds", n_folds, 2)
+    queries, usable = searches(data, n_folds)
     if usable.sum() < n_folds:
         raise data.error(f"{usable.sum()} queries with pairs cannot fill {n_folds} folds")
-    return _dealt(data.queries, usable, n_folds, seed)
+    return _dealt(queries, usable, n_folds, seed)
 
 
 def _dealt(

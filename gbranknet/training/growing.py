@@ -35,7 +35,8 @@ class Grower:
     def __init__(self, job: Job, plan: Plan) -> None:
         self.job, self.plan = job, plan
         self._data = self._extended(job.data)
-        widened = replace(job, data=self._data, valid=job.valid and self._extended(job.valid))
+        # The trainer splits by the rows as given, where a search's repeats still look alike.
+        widened = replace(job, valid=job.valid and self._extended(job.valid))
         self._checkpoints = Checkpoints(job)
         self._origin = self._checkpoints.origin()
         self._earlier: dict[int, list[str]] = {}

@@ -7,6 +7,7 @@ import numpy as np
 
 from gbranknet.arrays import Floats, Ints
 from gbranknet.data.dataset import RankingData
+from gbranknet.data.searches import searches
 from gbranknet.data.splits import hold_out, usable_folds
 from gbranknet.loss.positions import PositionOffsets
 from gbranknet.metrics.evaluator import Evaluator
@@ -40,8 +41,8 @@ class LocalTrainer(Generic[R]):
         self, start: Callable[[int, Ints | None, Watched], R], job: Job, schedule: Schedule
     ) -> None:
         self._start, self._job, self._schedule = start, job, schedule
-        self._usable = job.data.usable_queries()
-        self.usable_queries, self.has_validation = int(self._usable.sum()), job.valid is not None
+        self.usable_queries = int(job.data.usable_queries().sum())
+        self.has_validation = job.valid is not None
         self.runs: list[R] = []
         self._scores: Floats | None = None
 
@@ -88,7 +89,7 @@ class LocalTrainer(Generic[R]):
         data, schedule = self._job.data, self._schedule
         if schedule.members > 1:
             return usable_folds(data, schedule.members, schedule.seed)
-        return [hold_out(data.queries, self._usable, schedule.holdout, schedule.seed)]
+        return [hold_out(*searches(data), schedule.holdout, schedule.seed)]
 
     def _watched_scores(self) -> Floats:
         parts = [
