@@ -55,8 +55,13 @@ class LabelOrder:
 
     def __init__(self, labels: Floats, queries: Queries) -> None:
         self.best = queries.sorted_by(labels)
-        self.better, self.worse = rank_spans(labels, self.best.rows, self.best.bounds)
+        self.worse = rank_spans(labels, self.best.rows, self.best.bounds)[1]
         self.large = np.flatnonzero(queries.sizes > LARGE_QUERY)
+
+    @cached_property
+    def better(self) -> Ints:
+        """How many rows of its query are above each row. Most training never needs it."""
+        return rank_spans(self.worse.astype(np.float64), self.best.rows, self.best.bounds)[0]
 
     @cached_property
     def whole(self) -> Blocks:
