@@ -1,8 +1,11 @@
+import contextlib
 import json
 import os
 import shutil
 import socket
 import subprocess
+import time
+import urllib.error
 import urllib.request
 from dataclasses import replace
 from pathlib import Path
@@ -157,6 +160,12 @@ def solr(tmp_path):
         ) as reply:
             return json.load(reply)
 
+    # The port opens before the core has loaded, and until then the answer is 503.
+    for _ in range(600):
+        with contextlib.suppress(urllib.error.HTTPError):
+            send("POST", "select", {"query": "*:*"})
+            break
+        time.sleep(0.1)
     yield send
     subprocess.run([program, "stop", "-p", port], env=env, check=True, timeout=200)
 
