@@ -126,6 +126,31 @@ def test_pairs_from_a_file(cli, file):
     assert "pair_accuracy" in cli("eval", "m", unlabelled, "--pairs", "pairs.csv").stdout
 
 
+def test_pairs_in_row_groups_and_in_several_files(tmp_path):
+    clean = gb.load(CLEAN)
+    winner, loser = all_pairs(clean).T
+    ids = {"qid": clean.qid[winner], "winner": clean.doc_id[winner], "loser": clean.doc_id[loser]}
+    table = pd.DataFrame(ids).assign(weight=np.arange(len(winner)) + 1)
+    table.to_parquet(tmp_path / "groups.parquet", row_group_size=7)
+    (folder := tmp_path / "parts.parquet").mkdir()
+    for k, part in enumerate([table[:0], table[:9], table[9:]]):
+        part.to_parquet(folder / f"{k}.parquet", index=False)
+        part.to_csv(tmp_path / f"{k}.csv", index=False)
+    for source in tmp_path / "groups.parquet", folder, tmp_path / "*.csv":
+        pairs = gb.load(CLEAN, pairs=source).pairs
+        np.testing.assert_array_equal(
+            [pairs.winner, pairs.loser, pairs.weight], [winner, loser, table.weight]
+        )
+    table[:2].assign(weight=1, loser=[ids["loser"][0], "nobody"]).to_parquet(folder / "3.parquet")
+    with pytest.raises(gb.DataError, match=r"3\.parquet, row 2.*no document 'nobody'"):
+        gb.load(CLEAN, pairs=folder)
+    table.drop(columns="weight").to_parquet(folder / "3.parquet")
+    with pytest.raises(gb.DataError, match=r"3\.parquet: its columns differ"):
+        gb.load(CLEAN, pairs=folder)
+    with pytest.raises(gb.DataError, match=r"0\.csv: there are no pairs"):
+        gb.load(CLEAN, pairs=tmp_path / "0.csv")
+
+
 @pytest.mark.parametrize(
     ("row", "message"),
     [

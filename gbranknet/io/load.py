@@ -206,7 +206,9 @@ def _with_pairs(data: RankingData, pairs: Any, decimal: str) -> RankingData:
         return data.with_pairs(pairs)
     from gbranknet.io.tables.pairs import read_pairs
 
-    return read_pairs(pairs, "parquet" if format_of(pairs) == "parquet" else "csv", decimal, data)
+    paths = expand([pairs])
+    kinds = ["parquet" if format_of(path) == "parquet" else "csv" for path in paths]
+    return read_pairs(paths, kinds, decimal, data)
 
 
 def _names(names: Sequence[str]) -> list[str]:

@@ -1,26 +1,44 @@
 """Files of explicit preferences."""
 
 import re
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from gbranknet.data.columns import usual_name
+from gbranknet.data.columns import Table, usual_name
 from gbranknet.data.dataset import RankingData
 from gbranknet.errors import DataError
-from gbranknet.io.files import PathLike, naming
-from gbranknet.io.tables.reader import open_table
+from gbranknet.io.files import PathLike, display_name, naming
+from gbranknet.io.tables.reader import joined, open_table
 
 
-def read_pairs(path: PathLike, kind: str, decimal: str, data: RankingData) -> RankingData:
-    """`data` with the pairs of a table whose header is query, winner, loser, weight, target."""
+def read_pairs(
+    paths: Sequence[PathLike], kinds: Sequence[str], decimal: str, data: RankingData
+) -> RankingData:
+    """`data` with the pairs of tables whose header is query, winner, loser, weight, target."""
+    parts = [
+        (path, table)
+        for path, kind in zip(paths, kinds, strict=True)
+        for table in _read(path, kind, decimal)
+    ]
+    if not parts:
+        raise DataError(f"{display_name(paths[0])}: there are no pairs")
+    for path, part in parts:
+        if part.columns.keys() != parts[0][1].columns.keys():
+            raise DataError(f"{display_name(path)}: its columns differ from the first file's")
+    table = joined(parts)
+    try:
+        return data.with_pairs(pd.DataFrame(table.columns))
+    except DataError as error:
+        by_line, found = re.subn(r"^pair (\d+)", lambda m: table.where(int(m[1]) - 1), str(error))
+        raise DataError(by_line if found else f"{display_name(paths[0])}: {error}") from None
+
+
+def _read(path: PathLike, kind: str, decimal: str) -> Iterator[Table]:
     with open_table(path, kind, {"winner"}, decimal, threads=1) as file, naming(path):
         if "winner" not in map(usual_name, file.names):
             raise DataError("a file of pairs starts with the header query,winner,loser")
         numbers = [name for name in file.names if usual_name(name) in ("weight", "target")]
-        [table] = file.read(file.names, set(file.names).difference(numbers), None)
-        columns = table.columns | {name: table.numbers(name) for name in numbers}
-        try:
-            return data.with_pairs(pd.DataFrame(columns))
-        except DataError as error:
-            by_line = re.sub(r"^pair (\d+)", lambda m: table.where(int(m[1]) - 1), str(error))
-            raise DataError(by_line) from None
+        for table in filter(len, file.read(file.names, set(file.names).difference(numbers), None)):
+            table.columns.update({name: table.numbers(name) for name in numbers})
+            yield table

@@ -71,7 +71,7 @@ def read_tables(
                     else:
                         waiting.append((path, table))
         if len(waiting) > 1:
-            yield plan.apply(_joined(waiting))
+            yield plan.apply(joined(waiting))
         elif waiting:
             with naming(waiting[0][0]):
                 yield plan.apply(waiting[0][1])
@@ -79,7 +79,8 @@ def read_tables(
             raise NoRowsError(f"{display_name(paths[0])}: the file has no rows")
 
 
-def _joined(tables: list[tuple[PathLike, Table]]) -> Table:
+def joined(tables: list[tuple[PathLike, Table]]) -> Table:
+    """One table, whose errors still name each row's own file. It empties the parts."""
     starts = np.cumsum([0, *(len(table) for _, table in tables)])
 
     def where(row: int) -> str:
