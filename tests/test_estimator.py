@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import gbranknet as gb
+from gbranknet.training.recipe import Shape, tree_settings
 
 
 def quick(**params):
@@ -26,6 +27,12 @@ def test_it_ranks_new_queries_far_better_than_any_feature(model, unseen):
         gb.evaluate(unseen.y, x, unseen.qid)["ndcg@10"] for x in (*unseen.X.T, *-unseen.X.T)
     ]
     assert model.score(unseen) > max(by_feature) + 0.1
+
+
+@pytest.mark.parametrize(("fixed", "expected"), [(False, [0.1, 63, 255]), (True, [0.2, 103, 63])])
+def test_millions_of_rows_hurry_only_when_the_rounds_are_given(fixed, expected):
+    settings = tree_settings(Shape(2_400_000, 2_400_000 * 136, 1_000_000), {}, fixed_rounds=fixed)
+    assert [settings[key] for key in ("learning_rate", "num_leaves", "max_bin")] == expected
 
 
 def test_a_toy_set_learns():

@@ -14,7 +14,7 @@ from gbranknet.training.parameters import is_on
 TINY = 400
 # With fewer, variance is the enemy; with more, bias and time are.
 LARGE = 50_000
-# With more, leaf values are so well known that longer steps cost nothing.
+# With more, leaf values are so well known that finer bins or larger trees pay.
 HUGE = 1_000_000
 # With fewer values than this, a second thread gains little, and stalls badly on a busy machine.
 WORTH_THREADS = 200_000
@@ -94,14 +94,17 @@ def tree_settings(
         recipe |= {"lambda_l2": rows / 40, "feature_fraction": 1.0, "extra_trees": False}
     elif rows >= LARGE:
         # Given rounds are usually fewer than stopping would choose, so each must go further.
-        stopping_rate, fixed_rate = (0.1, 0.14) if rows < HUGE else (0.14, 0.2)
         recipe |= {
-            "learning_rate": fixed_rate if fixed_rounds else stopping_rate,
+            "learning_rate": 0.14 if fixed_rounds else 0.1,
             "extra_trees": False,
             "feature_fraction": 0.3,
         }
         if width >= WORTH_BAGGING:
             recipe["bagging_fraction"] = 0.5
+    if rows >= HUGE:
+        # Large trees and long steps get further in few rounds, but converge to a worse model.
+        hurried = {"learning_rate": 0.2, "num_leaves": _leaves(rows, most=255)}
+        recipe |= hurried if fixed_rounds else {"max_bin": 255}
     if shape.has_few_clicks:
         recipe |= {
             "num_leaves": _leaves(min(4 * shape.relevant, rows)),
@@ -135,5 +138,5 @@ def pace(rows: int, learning_rate: float) -> Pace:
     return Pace(min_rounds, patience, 0.2 if rows < LARGE else 0.1, rows < 3 * LARGE)
 
 
-def _leaves(rows: int) -> int:
-    return min(max(round(math.sqrt(rows) / 15), 7), 255)
+def _leaves(rows: int, most: int = 63) -> int:
+    return min(max(round(math.sqrt(rows) / 15), 7), most)
