@@ -1,6 +1,5 @@
 """The grouping of rows into queries: the one place that orders rows."""
 
-from bisect import bisect_left
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -17,7 +16,9 @@ from gbranknet.jit.threads import Shares
 # Up to this size, counting the rows above each row vectorises so well that it beats sorting.
 _COUNTED = 512
 # Finding a query's top rows first pays where it has this many times as many.
-_WORTH_CUTTING = 12
+_WORTH_CUTTING = 3
+# Fewer rows never earn a second thread, and are sorted in the time that it takes to find that out.
+_WORTH_SHARING = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,8 +112,8 @@ class Queries:
         return replace(self, rows=self.rows[kept[self.rows]], bounds=_bounds(sizes))
 
     def top(self, values: Floats, k: int) -> Self:
-        """As `sorted_by`, but it may leave out the rows that are below each query's k highest."""
-        if k > 64 or len(self.rows) < _WORTH_CUTTING * k * len(self):
+        """As `sorted_by`, but it may leave out rows that are below each query's k highest."""
+        if len(self.rows) < _WORTH_CUTTING * k * len(self):
             return self.sorted_by(values)  # too few rows would go to pay for finding them
         rows, bounds = np.empty_like(self.rows), np.zeros_like(self.bounds)
         _keep_top(values, self.rows, self.bounds, np.empty(k), rows, bounds)
@@ -120,15 +121,17 @@ class Queries:
 
     def sorted_by(self, values: Floats) -> Self:
         """Each query's rows from the highest value to the lowest. Ties keep their order."""
-        rows, large = np.empty_like(self.rows), self._too_large_to_count
+        rows = np.empty_like(self.rows)
 
         def sort(first: int, last: int) -> None:
-            _sort_small(values, self.rows, self.bounds[first : last + 1], rows)
-            for q in large[bisect_left(large, first) : bisect_left(large, last)]:
+            for q in first + _sort_small(values, self.rows, self.bounds[first : last + 1], rows):
                 members = self.rows[self.span(q)]
                 rows[self.span(q)] = members[_stable_order(-values[members])]
 
-        self._sorting_shares.run(sort)
+        if len(rows) < _WORTH_SHARING:
+            sort(0, len(self))
+        else:
+            self._sorting_shares.run(sort)
         return type(self)(self.ids, rows, self.bounds)
 
     def sorted_by_text(self, names: Ids) -> Self:
@@ -140,10 +143,6 @@ class Queries:
         """Each row's rank in its query, from 1. Ties keep their order."""
         ranked = self.sorted_by(scores)
         return ranked.in_row_order(ranked.places() + 1)
-
-    @cached_property
-    def _too_large_to_count(self) -> list[int]:
-        return list(np.flatnonzero(self.sizes > _COUNTED))
 
     @cached_property
     def _sorting_shares(self) -> Shares:
@@ -169,20 +168,21 @@ def _bounds(sizes: Ints) -> Ints:
 def _keep_top(
     values: Floats, rows: Ints, bounds: Ints, highest: Floats, kept: Ints, kept_bounds: Ints
 ) -> None:
-    count = 0
+    """Deal each query's rows into k piles. Its k highest reach the least of the piles' highest."""
+    count, piles = 0, unsigned(len(highest))
     for q in range(len(bounds) - 1):
-        for place in range(len(highest)):
-            highest[place] = -np.inf
-        for i in range(unsigned(bounds[q]), unsigned(bounds[q + 1])):
-            value, place = values[unsigned(rows[i])], len(highest) - 1
-            if value > highest[place]:
-                while place and value > highest[place - 1]:
-                    highest[place] = highest[place - 1]
-                    place -= 1
-                highest[place] = value
-        for i in range(unsigned(bounds[q]), unsigned(bounds[q + 1])):
+        start, stop = unsigned(bounds[q]), unsigned(bounds[q + 1])
+        for pile in range(piles):
+            highest[pile] = -np.inf
+        for deal in range(start, stop, piles):
+            for pile in range(min(piles, stop - deal)):
+                highest[pile] = max(highest[pile], values[unsigned(rows[deal + pile])])
+        least = np.inf
+        for pile in range(piles):
+            least = min(least, highest[pile])
+        for i in range(start, stop):
             kept[unsigned(count)] = rows[i]
-            count += values[unsigned(rows[i])] >= highest[-1]
+            count += values[unsigned(rows[i])] >= least
         kept_bounds[q + 1] = count
 
 
@@ -209,8 +209,10 @@ def _place_by_counting(
 
 
 @kernel
-def _sort_small(values: Floats, rows: Ints, bounds: Ints, out: Ints) -> None:
+def _sort_small(values: Floats, rows: Ints, bounds: Ints, out: Ints) -> Ints:
+    """Returns the queries that it leaves, as too large."""
     own, tied = np.empty(_COUNTED), np.empty(_COUNTED, np.int64)
+    left, count = np.empty(len(rows) // _COUNTED, np.int64), 0
     for q in range(len(bounds) - 1):
         start, size = bounds[q], bounds[q + 1] - bounds[q]
         # Whole vectors leave no loose end, and a constant length leaves no loop to mispredict.
@@ -219,3 +221,7 @@ def _sort_small(values: Floats, rows: Ints, bounds: Ints, out: Ints) -> None:
         elif size <= _COUNTED:
             padded = (size + 31) // 32 * 32 if size > 16 else size
             _place_by_counting(values, rows, start, size, padded, own, tied, out)
+        else:
+            left[count] = q
+            count += 1
+    return left[:count]

@@ -18,9 +18,8 @@ FEWEST_TO_BUNDLE = 4 * LANES
 
 
 def worth_bundling(queries: Queries) -> Ints:
-    """The numbers of the short queries, longest first, if there are enough of them."""
+    """The numbers of the short queries, if there are enough of them."""
     short = np.flatnonzero(queries.sizes <= SHORT_QUERY)
-    short = short[np.argsort(-queries.sizes[short], kind="stable")]
     return short if len(short) >= FEWEST_TO_BUNDLE else short[:0]
 
 
@@ -35,7 +34,11 @@ class ShortQueries:
         masses: Floats | None,
         threads: int | None,
     ) -> None:
+        # Rows at their query's lowest level, often most of them, are the better of no pair.
+        leaders = best.reduce(np.add, levels > best.expand(best.reduce(np.minimum, levels)))
+        chosen = chosen[np.lexsort([-leaders[chosen], -best.sizes[chosen]])]
         spare = 0, -len(chosen) % LANES
+        self._leaders = np.pad(leaders[chosen], spare).reshape(-1, LANES).max(axis=1) * LANES
         starts = np.pad(best.bounds[chosen], spare, "edge").reshape(-1, LANES)
         sizes = np.pad(best.sizes[chosen], spare).reshape(-1, LANES)
         bundles = Queries.from_sizes(sizes[:, 0])
@@ -58,7 +61,9 @@ class ShortQueries:
             return False
         np.exp(odds, out=odds)
         given = self._rows, odds, self._levels, self._masses, sigma, grad, hess
-        self._shares.run(lambda first, last: _sum_pairs(self._bounds[first : last + 1], *given))
+        self._shares.run(
+            lambda a, b: _sum_pairs(self._bounds[a : b + 1], self._leaders[a:b], *given)
+        )
         return True
 
 
@@ -79,6 +84,7 @@ def _centre(scores: Floats, rows: Ints, bounds: Ints, sigma: float, out: Singles
 @kernel
 def _sum_pairs(
     bounds: Ints,
+    leaders: Ints,
     rows: Ints,
     odds: Singles,
     levels: Singles,
@@ -94,7 +100,7 @@ def _sum_pairs(
         for i in range(0, size, LANES):
             level_i, odds_i = load(levels, start + i), load(odds, start + i)
             pulls, curves = load(pull, i), load(curve, i)
-            for j in range(i + LANES, size, LANES):
+            for j in range(i + LANES, size if i < leaders[bundle] else 0, LANES):
                 weight = level_weight(level_i, load(levels, start + j))
                 if masses is not None:
                     weight = weight * load(masses, start + i) * load(masses, start + j)
