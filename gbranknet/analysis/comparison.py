@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gbranknet.analysis.fitting import is_trained
 from gbranknet.analysis.folds import Folds, make_folds
 from gbranknet.analysis.rankers import NAMED, USUAL
 from gbranknet.analysis.significance import LEVEL, holm, paired_difference
 from gbranknet.analysis.tables import Displayed, TextTable
-from gbranknet.analysis.validation import CrossValidation, evaluator_of, is_trained, validate_all
+from gbranknet.analysis.validation import CrossValidation, evaluator_of, validate_all
 from gbranknet.errors import SettingError, unknown
 from gbranknet.io.files import PathLike, protect
 from gbranknet.metrics.conventions import Conventions

@@ -30,7 +30,7 @@ from gbranknet.metrics.conventions import Conventions
 from gbranknet.metrics.names import Metric
 from gbranknet.model.file import plain
 from gbranknet.training import parameters, recipe
-from gbranknet.training.bins import sharing_bins
+from gbranknet.training.bins import SharedBins, sharing_bins
 from gbranknet.training.inputs import as_data, check_features, teachable
 from gbranknet.training.procedure import Progress
 from gbranknet.training.trees import GBRankNet
@@ -139,7 +139,7 @@ def tune(
         as_data(data), GBRankNet() if model is None else clone(model), keep, folds, seed
     )
     started = time.monotonic()
-    with _quiet(optuna), sharing_bins():
+    with _quiet(optuna), sharing_bins(SharedBins()):
         history = _open_study(optuna, study, search, seed)
         while True:
             done = history.get_trials(

@@ -1,28 +1,23 @@
 """Cross-validation: train on each fold, and score the queries that the fold left out."""
 
-import time
-import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field
-from functools import cached_property, partial
-from numbers import Integral
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from gbranknet.analysis.folds import Fold, Folds, make_folds
+from gbranknet.analysis.fitting import Fitting
+from gbranknet.analysis.folds import Folds, make_folds
 from gbranknet.analysis.tables import Displayed, TextTable
 from gbranknet.arrays import Floats
-from gbranknet.errors import DataError, DataWarning
+from gbranknet.errors import DataError
 from gbranknet.metrics.conventions import Conventions
 from gbranknet.metrics.evaluation import Evaluation
 from gbranknet.metrics.evaluator import Evaluator
 from gbranknet.metrics.names import default_metrics, parse_metrics
-from gbranknet.training.bins import SharedBins, sharing_bins
-from gbranknet.training.inputs import check_features
-from gbranknet.training.parameters import main_name
 from gbranknet.training.procedure import Progress
 from gbranknet.training.ranker import Ranker
 from gbranknet.training.trees import GBRankNet
@@ -48,8 +43,8 @@ class CrossValidation(Displayed):
     folds: Folds
     evaluator: Evaluator
     scores: Floats
-    models: list[Ranker] = field(default_factory=list)
-    seconds: list[float] = field(default_factory=list)
+    models: list[Ranker]
+    seconds: list[float]
 
     @cached_property
     def pooled(self) -> Evaluation:
@@ -130,57 +125,10 @@ def validate_all(
     rankers: Mapping[str, Ranker], folds: Folds, evaluator: Evaluator, progress: Progress | None
 ) -> tuple[dict[str, CrossValidation], dict[str, DataError]]:
     """Each ranker's results, or why it cannot take the data. A trained one is scored as it is."""
-    results = {
-        name: CrossValidation(folds, evaluator, np.zeros(len(folds.scored))) for name in rankers
-    }
-    failures = {}
-    for k, fold in enumerate(folds):
-        if k == 0:
-            check_features(fold.train)
-        with sharing_bins() as bins:
-            for name, result in list(results.items()):
-                title = f"fold {k + 1}/{len(folds.test_rows)} {name}".strip()
-                ranker = _for_fold(rankers[name], k, len(folds.test_rows))
-                try:
-                    model, seconds = _trained(
-                        ranker, fold, bins, progress and partial(_titled, progress, title)
-                    )
-                    result.scores[folds.test_rows[k]] = model.predict(fold.test)
-                except DataError as error:
-                    failures[name] = error
-                    del results[name]
-                else:
-                    result.models.append(model)
-                    result.seconds.append(seconds)
-    return results, failures
-
-
-def is_trained(ranker: Ranker) -> bool:
-    return hasattr(ranker, "record_")
-
-
-def _for_fold(ranker: Ranker, fold: int, folds: int) -> Ranker:
-    """A copy with a seed of its own. One seed's luck in every fold would pass for a difference."""
-    if is_trained(ranker):
-        return ranker
-    copy: Ranker = clone(ranker)
-    for name, seed in ranker.get_params().items():
-        if main_name(name) == "seed" and isinstance(seed, Integral) and 0 <= int(seed) < 2**31:
-            copy.set_params(**{name: (int(seed) * folds + fold) % 2**31})
-    return copy
-
-
-def _trained(
-    ranker: Ranker, fold: Fold, bins: SharedBins, progress: Progress | None
-) -> tuple[Ranker, float]:
-    if is_trained(ranker):
-        return ranker, 0.0
-    started = time.perf_counter() + bins.seconds_spared
-    with warnings.catch_warnings(action="ignore", category=DataWarning):  # said once already
-        valid = None if ranker.has_fixed_rounds else fold.valid
-        model = ranker.fit(fold.train, valid=valid, progress=progress)
-    return model, time.perf_counter() + bins.seconds_spared - started
-
-
-def _titled(progress: Progress, title: str, stage: str, done: int, total: int | None) -> None:
-    progress(f"{title}: {stage}", done, total)
+    fitting, results = Fitting(rankers, folds, progress), {}
+    for name, fits in fitting.fits.items():
+        scores = np.zeros(len(folds.scored))
+        scores[np.concatenate(folds.test_rows)] = np.concatenate([fit.scores for fit in fits])
+        models, seconds = [fit.model for fit in fits], [fit.seconds for fit in fits]
+        results[name] = CrossValidation(folds, evaluator, scores, models, seconds)
+    return results, fitting.failures

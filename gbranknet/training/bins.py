@@ -82,11 +82,11 @@ _shared: ContextVar[SharedBins | None] = ContextVar("shared bins", default=None)
 
 
 @contextmanager
-def sharing_bins() -> Iterator[SharedBins]:
+def sharing_bins(shared: SharedBins) -> Iterator[None]:
     """Inside, fits on the same matrix share its bins wherever their settings allow."""
-    token = _shared.set(shared := SharedBins())
+    token = _shared.set(shared)
     try:
-        yield shared
+        yield
     finally:
         _shared.reset(token)
 

@@ -1,5 +1,7 @@
 """Growing trees with LightGBM, one round at a time."""
 
+from contextlib import nullcontext
+from threading import Lock
 from typing import Any
 
 import lightgbm as lgb
@@ -8,6 +10,9 @@ from gbranknet.arrays import Floats
 from gbranknet.model.forest import Forest
 from gbranknet.training.bins import Bins, without_categories
 from gbranknet.training.lesson import Lesson
+
+# While LightGBM sets up a ranking objective, it keeps the labels' gains in one global table.
+_GAIN_TABLE = Lock()
 
 
 class TreeRun:
@@ -23,7 +28,8 @@ class TreeRun:
     ) -> None:
         self._bins, self._lesson, self._kept = bins, lesson, 0
         self.offsets = lesson.offsets if lesson else None
-        self._booster = lgb.Booster(without_categories(settings), train)
+        with nullcontext() if lesson else _GAIN_TABLE:
+            self._booster = lgb.Booster(without_categories(settings), train)
         if watched is not None:
             self._booster.add_valid(watched, "watched")
         self.head_start: Floats | None = None  # an earlier model's scores of the training rows

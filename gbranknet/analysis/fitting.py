@@ -1,0 +1,143 @@
+"""Training every ranker on every fold.
+
+LightGBM's threads share small data badly, and idle while the loss and the metric are worked out.
+So small folds train side by side, on one thread each. The models are the same either way.
+"""
+
+import time
+import warnings
+from collections.abc import Callable, Mapping
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+from numbers import Integral
+from threading import Lock
+from typing import NamedTuple
+
+from sklearn.base import clone
+
+from gbranknet.analysis.folds import Fold, Folds
+from gbranknet.arrays import Floats
+from gbranknet.errors import DataError, DataWarning
+from gbranknet.jit.threads import thread_count
+from gbranknet.training.bins import SharedBins, sharing_bins
+from gbranknet.training.inputs import check_features
+from gbranknet.training.parameters import main_name
+from gbranknet.training.procedure import Progress
+from gbranknet.training.ranker import Ranker
+from gbranknet.training.trees import GBRankNet
+
+# Side by side, all folds are in memory at once. This bounds their training values together.
+MOST_VALUES_AT_ONCE = 25_000_000
+# On data of that size, this many folds at once keep up with any number of LightGBM's threads.
+ENOUGH_FOLDS = 5
+# LightGBM has one thread count for the whole process, and logs to Python from one thread only.
+_NEED_THEIR_TURN = {"num_threads", "verbosity", "device_type"}
+
+
+class Fit(NamedTuple):
+    model: Ranker
+    scores: Floats  # of the fold's test rows
+    seconds: float
+
+
+@dataclass
+class _OpenFold:
+    number: int
+    fold: Fold
+    bins: SharedBins = field(default_factory=SharedBins)
+    in_use: Lock = field(default_factory=Lock)  # LightGBM's objectives write labels into the bins
+
+
+class Fitting:
+    """Each ranker's `fits` in fold order or, in `failures`, why it cannot take the data."""
+
+    def __init__(
+        self, rankers: Mapping[str, Ranker], folds: Folds, progress: Progress | None
+    ) -> None:
+        self.fits: dict[str, list[Fit]] = {name: [] for name in rankers}
+        self.failures: dict[str, DataError] = {}
+        self._rankers, self._progress, self._count = rankers, progress, len(folds.test_rows)
+        self._awaited: tuple[str, int] | None = None
+        self._abandoned = False
+        batch = []
+        for number, fold in enumerate(folds):
+            if number == 0:
+                check_features(fold.train)
+                self._workers = folds_at_once(rankers, self._count, int(fold.train.X.size))
+            batch.append(_OpenFold(number, fold))
+            if self._workers == 1 or number + 1 == self._count:
+                self._run(batch)
+                batch = []
+
+    def _run(self, batch: list[_OpenFold]) -> None:
+        tasks = [(name, opened) for name in self.fits for opened in batch]
+        with (
+            warnings.catch_warnings(action="ignore", category=DataWarning),  # said once already
+            ThreadPoolExecutor(self._workers) as pool,
+        ):
+            calls: list[Callable[[], Fit]] = [partial(self._fit, *task) for task in tasks]
+            try:
+                if self._workers > 1:
+                    calls = [pool.submit(call).result for call in calls]
+                for (name, opened), call in zip(tasks, calls, strict=True):
+                    self._awaited = name, opened.number
+                    try:
+                        if name in self.fits:
+                            self.fits[name].append(call())
+                    except DataError as error:
+                        self.failures[name] = error
+                        del self.fits[name]
+            except BaseException:
+                self._abandoned = True
+                pool.shutdown(cancel_futures=True)
+                raise
+
+    def _fit(self, name: str, opened: _OpenFold) -> Fit:
+        ranker, (train, valid, test) = self._rankers[name], opened.fold
+        if is_trained(ranker):
+            return Fit(ranker, ranker.predict(test), 0.0)
+        model = _with_own_seed(ranker, opened.number, self._count)
+        if self._workers > 1:
+            model.n_jobs = 1
+        with opened.in_use, sharing_bins(bins := opened.bins):
+            started = time.perf_counter() + bins.seconds_spared
+            valid = None if model.has_fixed_rounds else valid
+            model.fit(train, valid=valid, progress=partial(self._report, name, opened.number))
+            seconds = time.perf_counter() + bins.seconds_spared - started
+        model.n_jobs = ranker.n_jobs
+        return Fit(model, model.predict(test), seconds)
+
+    def _report(self, name: str, number: int, stage: str, done: int, total: int | None) -> None:
+        """Only the oldest unfinished fit is shown, and one that is no longer wanted ends here."""
+        if self._abandoned or name in self.failures:
+            raise CancelledError
+        if self._progress and self._awaited == (name, number):
+            title = f"fold {number + 1}/{self._count} {name}".strip()
+            self._progress(f"{title}: {stage}", done, total)
+
+
+def folds_at_once(rankers: Mapping[str, Ranker], folds: int, values_in_each: int) -> int:
+    untrained = [ranker for ranker in rankers.values() if not is_trained(ranker)]
+    threads = min((thread_count(ranker.n_jobs) for ranker in untrained), default=1)
+    pays = folds * values_in_each <= MOST_VALUES_AT_ONCE and folds >= min(threads, ENOUGH_FOLDS)
+    return min(folds, threads) if pays and all(map(_trains_beside_others, untrained)) else 1
+
+
+def is_trained(ranker: Ranker) -> bool:
+    return hasattr(ranker, "record_")
+
+
+def _trains_beside_others(ranker: Ranker) -> bool:
+    """Networks do not, as they hold the GIL."""
+    named = set(map(main_name, ranker.get_params().keys() - {"n_jobs"}))
+    return isinstance(ranker, GBRankNet) and not named & _NEED_THEIR_TURN
+
+
+def _with_own_seed(ranker: Ranker, fold: int, folds: int) -> Ranker:
+    """A copy. One seed's luck in every fold would pass for a difference."""
+    copy: Ranker = clone(ranker)
+    for name, seed in ranker.get_params().items():
+        if main_name(name) == "seed" and isinstance(seed, Integral) and 0 <= int(seed) < 2**31:
+            copy.set_params(**{name: (int(seed) * folds + fold) % 2**31})
+    return copy
