@@ -61,6 +61,8 @@ def test_luck_in_training_is_not_taken_for_a_difference():
     trials = rng.normal(size=(400, 5000)) + rng.normal(0, 0.2, (400, 5))[:, folds]
     assert np.mean([paired(gaps).p < 0.05 for gaps in trials]) > 0.5
     assert 0.02 <= np.mean([paired(gaps, folds=folds).p < 0.05 for gaps in trials]) <= 0.08
+    faint = rng.normal(size=(1000, 100)) + rng.normal(0, 0.11, (1000, 5))[:, folds[:100]]
+    assert 0.035 <= np.mean([paired(gaps, folds=folds[:100]).low > 0 for gaps in faint]) * 2 <= 0.07
     assert paired(np.array([0.5, 0.5, 0.5, -0.4, -0.4])[folds], folds=folds).p > 0.5
     ours = paired(trials[0], folds=folds)
     theirs = stats.ttest_1samp(trials[0].reshape(-1, 5).mean(axis=0), 0)
@@ -71,7 +73,7 @@ def test_folds_that_disagree_are_pointed_out():
     data = gb.make_ranking(1500, 10, 6)
     stumps = {str(k): quick(n_rounds=1, num_leaves=2, random_state=k) for k in (0, 1)}
     result = gb.compare(data, stumps, metrics="ndcg")
-    assert "0's difference varies from fold to fold" in str(result)
+    assert "0's difference may vary from fold to fold" in str(result)
     assert json.loads(result.to_json())["rankers"]["0"]["metrics"]["ndcg"]["by_fold"] is True
     assert len({model.random_state for r in result.results.values() for model in r.models}) == 10
 

@@ -151,7 +151,7 @@ class Comparison(Displayed):
         ]
         blocks.append(TextTable(["training", "seconds", "trees"], costs))
         blocks += [
-            f"On {metric}, {name}'s difference varies from fold to fold, so it is tested by fold."
+            f"On {metric}, {name}'s difference may vary from fold to fold, so it is tested by fold."
             for (metric, name), row in self.table.iterrows()
             if name != self.baseline and row.by_fold
         ]

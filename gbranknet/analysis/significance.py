@@ -8,6 +8,8 @@ from scipy import stats
 from gbranknet.arrays import Floats, Ints
 
 LEVEL = 0.05
+# A few folds can seldom prove that they disagree. Asking for proof gives 7% false positives.
+_HINT = 0.25
 _RESAMPLES = 9999
 _NORMAL_FROM = 300  # effective differences past which their signed sum is normal, to about 1e-4
 
@@ -71,7 +73,7 @@ def _disagree(folds: list[Floats]) -> bool:
     """A fold's queries share its models' luck in training. Does that show above their own?"""
     if len(folds) < 3:
         return False  # two folds are too few to be a sample
-    return not any(map(np.ptp, folds)) or bool(stats.f_oneway(*folds).pvalue < LEVEL)
+    return not any(map(np.ptp, folds)) or bool(stats.f_oneway(*folds).pvalue < _HINT)
 
 
 def _sign_flip_p(gaps: Floats) -> float:
