@@ -57,7 +57,7 @@ def naming(path: PathLike) -> Iterator[None]:
     try:
         yield
     except DataError as error:
-        joint = ", " if str(error).startswith(("line ", "row ", "pair ")) else ": "
+        joint = ", " if str(error).startswith(("line ", "row ")) else ": "
         raise type(error)(f"{display_name(path)}{joint}{error}") from None
 
 

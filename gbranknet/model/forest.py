@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import lightgbm as lgb
@@ -58,6 +59,16 @@ class Forest:
 
     def with_trees(self, trees: Sequence[str]) -> "Forest":
         return Forest(self.header, trees, self.footer)
+
+    def with_thresholds(self, thresholds: Floats) -> "Forest":
+        """One for each of `nodes`, of the same sign as the one that it replaces."""
+        texts, trees = list(map(repr, thresholds.tolist())), []
+        for tree, (first, last) in zip(self.trees, pairwise(self.nodes.starts), strict=True):
+            before, name, rest = tree.partition("\nthreshold=")
+            trees.append(before + name + " ".join(texts[first:last]) + rest[rest.index("\n") :])
+        forest = self.with_trees(trees)
+        forest.nodes = self.nodes._replace(threshold=thresholds)  # which spares parsing them again
+        return forest
 
     def to_text(self) -> str:
         trees = [f"Tree={number}{tree}\n" for number, tree in enumerate(self.trees)]

@@ -5,8 +5,6 @@ across it. So each threshold moves, by less than one float32 step, to the last f
 as it does. It stays where the move would matter to the training data, as it can with timestamps.
 """
 
-import re
-
 import numpy as np
 from scipy import sparse
 
@@ -34,10 +32,7 @@ def fit_for_float32(forest: Forest, X: Matrix) -> Forest:
         own = np.flatnonzero(nodes.feature == column)
         before, after = (np.searchsorted(values, t[own], "right") for t in (nodes.threshold, moved))
         moved[own] = np.where(before == after, moved[own], nodes.threshold[own])
-    lines = (" ".join(map(repr, part.tolist())) for part in np.split(moved, nodes.starts[1:-1]))
-    return forest.with_trees(
-        [re.sub("\nthreshold=.*", f"\nthreshold={next(lines)}", tree) for tree in forest.trees]
-    )
+    return forest.with_thresholds(moved)
 
 
 def _last_to_round_alike(values: Floats) -> Floats:

@@ -98,4 +98,5 @@ class LocalTrainer(Generic[R]):
             else run.watched_scores()
             for run, shown in zip(self.runs, self._shown, strict=True)
         ]
-        return sum(parts[1:], parts[0]) if self.has_validation else np.concatenate(parts)
+        same_rows = self.has_validation or len(parts) == 1
+        return sum(parts[1:], parts[0]) if same_rows else np.concatenate(parts)
