@@ -15,6 +15,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import gbranknet as gb
+from gbranknet.data.searches import searches
+from gbranknet.data.splits import hold_out
+from gbranknet.training import growing
+from gbranknet.training.baselines import Lambdarank
 from gbranknet.training.recipe import Shape, tree_settings
 
 
@@ -242,3 +246,16 @@ def test_the_labels_of_weightless_rows_change_nothing(data):
 def test_nested_parameters_leave_a_model_that_lightgbm_opens(data):
     model = quick(interaction_constraints=[(0, 1), {2, 3}]).fit(data)
     assert not model.feature_importances_[4:].any()
+
+
+@pytest.mark.parametrize("kind", [gb.GBRankNet, Lambdarank])
+def test_huge_data_bins_its_held_out_queries_apart(kind, data, monkeypatch):
+    monkeypatch.setattr(growing, "HUGE", len(data))
+    X = np.ascontiguousarray(np.c_[data.X, np.digitize(data.X[:, 0], [-1, 0, 1])])
+    coded = gb.RankingData.from_arrays(X, data.y, data.qid)
+    settings = {"refit": False, "holdout": 0.2, "num_leaves": 7, "max_rounds": 40}
+    settings["categorical_feature"] = [data.X.shape[1]]
+    train, held = map(coded.take, hold_out(*searches(coded), 0.2, 0))
+    whole, parts = kind(**settings).fit(coded), kind(**settings).fit(train, valid=held)
+    assert whole.training_.stopping.history == parts.training_.stopping.history
+    assert_array_equal(whole.predict(coded), parts.predict(coded))

@@ -1,7 +1,7 @@
 """Features as LightGBM's histograms need them."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -18,12 +18,14 @@ from gbranknet.training.parameters import BY_COLUMN
 
 
 class Bins:
-    """The binned features of `data`, made once for all runs on any of its rows.
+    """The binned features of `data`, or of its `only` rows, made once for all runs on those.
 
     LightGBM gets no labels and no groups. The loss holds those, in full precision.
     """
 
-    def __init__(self, data: RankingData, settings: dict[str, Any]) -> None:
+    def __init__(
+        self, data: RankingData, settings: dict[str, Any], only: Ints | None = None
+    ) -> None:
         started = time.perf_counter()
         self.schema, self._settings = data.schema, without_categories(settings)
         self.columns = np.arange(data.schema.width)
@@ -33,7 +35,7 @@ class Bins:
             fewest = min(float(settings.get("min_data_in_leaf", 20)), counts.max(initial=0))
             self.columns = used[counts >= fewest]
         self._all = lgb.Dataset(
-            self._narrowed(data.X),
+            self._narrowed(data.X) if only is None else stretches(data.X, only),
             params=self._settings,
             categorical_feature=categorical_columns(settings, data) or "auto",
         ).construct()
@@ -63,6 +65,12 @@ class Bins:
         return X if len(self.columns) == X.shape[1] else X[:, self.columns]
 
 
+def stretches(X: Matrix, rows: Ints) -> list[Matrix]:
+    """Ascending rows of a dense matrix, as views that copy nothing."""
+    runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
+    return [X[run[0] : run[-1] + 1] for run in runs]
+
+
 def subset(dataset: lgb.Dataset, rows: Ints) -> lgb.Dataset:
     """Rows in ascending order. LightGBM's own method would sort them as a Python list."""
     part: Any = dataset.subset([])
@@ -74,7 +82,7 @@ def subset(dataset: lgb.Dataset, rows: Ints) -> lgb.Dataset:
 class SharedBins:
     """`seconds_spared` is what binning afresh each time would have added."""
 
-    made: dict[tuple[int, str], tuple[Matrix, Bins]] = field(default_factory=dict)
+    made: dict[Hashable, tuple[Matrix, Bins]] = field(default_factory=dict)
     seconds_spared: float = 0.0
 
 
@@ -91,16 +99,18 @@ def sharing_bins(shared: SharedBins) -> Iterator[None]:
         _shared.reset(token)
 
 
-def bins_of(data: RankingData, settings: dict[str, Any], shareable: bool) -> Bins:
+def bins_of(
+    data: RankingData, settings: dict[str, Any], only: Ints | None, shareable: bool
+) -> Bins:
     if (shared := _shared.get()) is None or not shareable:
-        return Bins(data, settings)
+        return Bins(data, settings, only)
     binning = lgb.Dataset(None, params=settings).get_params()
     binning |= {name: settings.get(name) for name in ("seed", "min_data_in_leaf", *BY_COLUMN)}
-    key = id(data.X), repr(sorted(binning.items()))
+    key = id(data.X), repr(sorted(binning.items())), None if only is None else only.tobytes()
     if key in shared.made:
         shared.seconds_spared += shared.made[key][1].seconds
     else:
-        shared.made[key] = data.X, Bins(data, settings)  # holding X keeps its id from being reused
+        shared.made[key] = data.X, Bins(data, settings, only)  # holding X keeps its id unique
     return shared.made[key][1]
 
 

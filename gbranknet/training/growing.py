@@ -1,9 +1,11 @@
 """One fit of boosted trees, from a checked job to a forest."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import lightgbm as lgb
+import numpy as np
 
 from gbranknet.arrays import Floats, Ints
 from gbranknet.data.dataset import RankingData
@@ -12,13 +14,14 @@ from gbranknet.model.forest import Forest
 from gbranknet.model.record import Record
 from gbranknet.model.relative import extended, with_relative
 from gbranknet.model.thresholds import fit_for_float32
-from gbranknet.training.bins import bins_of
+from gbranknet.training.bins import Bins, bins_of, stretches
 from gbranknet.training.boosting import TreeRun
 from gbranknet.training.checkpoints import Checkpoints
 from gbranknet.training.job import Job
 from gbranknet.training.lesson import Lesson
 from gbranknet.training.local import LocalTrainer, Watched
 from gbranknet.training.procedure import Procedure, Schedule
+from gbranknet.training.recipe import HUGE
 
 
 @dataclass(frozen=True)
@@ -40,14 +43,11 @@ class Grower:
         self._checkpoints = Checkpoints(job)
         self._origin = self._checkpoints.origin()
         self._earlier: dict[int, list[str]] = {}
-        self._bins = bins_of(self._data, plan.settings[0], shareable=not job.record.relative)
         self._trainer = LocalTrainer(self._start, widened, plan.schedule)
         start = self._origin.training or job.record.training
         self._procedure = Procedure(self._trainer, plan.schedule, start)
 
     def grow(self) -> tuple[Forest, Record]:
-        if not self._bins.allow_a_split():
-            raise self._no_split()
         for report in self._procedure.rounds():
             try:
                 self.job.progress(*report)
@@ -56,6 +56,7 @@ class Grower:
                 self._checkpoints.save_if_due(self._snapshot, now=True)
                 raise
         forest, record, _ = self._snapshot()
+        self._trainer.runs.clear()  # their memory goes before the trees are parsed
         if not len(forest.nodes.feature):
             raise self._no_split()
         forest = fit_for_float32(forest, self._data.X)
@@ -67,8 +68,8 @@ class Grower:
         return Lesson(rows, self.job.loss, self.plan.settings[0]["num_threads"], self.plan.cautious)
 
     def _start(self, member: int, rows: Ints | None, watched: Watched) -> TreeRun:
-        data, bins = self._data, self._bins
-        train = bins.of(rows)
+        data = self._data
+        bins, train, watched_set = self._datasets(rows, watched)
         lesson = self.teach(data if rows is None else data.without_features(rows), train)
         settings = self.plan.settings[member]
         # A checkpoint's trees belong to the first stage that runs; a refit after it starts anew.
@@ -83,7 +84,7 @@ class Grower:
             lesson.offsets.restore(saved)
         if resumed:
             settings = settings | {"seed": (settings["seed"] + len(resumed)) % 2**31}
-        run = TreeRun(bins, settings, train, None if watched is None else bins.of(watched), lesson)
+        run = TreeRun(bins, settings, train, watched_set, lesson)
         if self._origin.forest and (trees := self._origin.initial + resumed):
             earlier = self._origin.forest.with_trees(trees)
             scores: Floats = earlier.score(data.X)
@@ -93,6 +94,30 @@ class Grower:
             elif watched is not None:
                 run.watched_head_start = scores[watched]
         return run
+
+    def _datasets(
+        self, rows: Ints | None, watched: Watched
+    ) -> tuple[Bins, lgb.Dataset, lgb.Dataset | None]:
+        X, schedule = self._data.X, self.plan.schedule
+        is_only_run = schedule.members == 1 and not schedule.refit
+        is_huge = isinstance(X, np.ndarray) and len(X) >= HUGE and X.flags.c_contiguous
+        if is_only_run and isinstance(watched, np.ndarray) and is_huge:
+            # Cutting the two parts out of the whole's bins would hold those twice.
+            bins = self._binned(rows)
+            return bins, bins.of(None), bins.of_matrices(stretches(X, watched))
+        bins = self._all_bins
+        return bins, bins.of(rows), None if watched is None else bins.of(watched)
+
+    @cached_property
+    def _all_bins(self) -> Bins:
+        return self._binned(None)
+
+    def _binned(self, only: Ints | None) -> Bins:
+        shareable = not self.job.record.relative
+        bins = bins_of(self._data, self.plan.settings[0], only, shareable)
+        if not bins.allow_a_split():
+            raise self._no_split()
+        return bins
 
     def _snapshot(self) -> tuple[Forest, Record, list[int]]:
         runs, training = self._trainer.runs, self._procedure.training
