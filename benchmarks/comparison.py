@@ -43,7 +43,7 @@ def profiled(name: str, data: gb.RankingData) -> list[str]:
     result = gb.compare(data)
     str(result)
     seconds = time.perf_counter() - started
-    worked = seconds - SPENT["_run"] + SPENT["_fit"]
+    worked = seconds - SPENT["_train"] + SPENT["_fit"]
     inside = SPENT["construct"] + SPENT["__init__"] + SPENT["update"] - SPENT["__call__"]
     table = result.table.loc["ndcg@10"]
     row = table.loc["gbranknet"]
@@ -79,7 +79,7 @@ if __name__ == "__main__":
         clock(lgb.Booster, "__init__")
         clock(lgb.Booster, "update")
         clock(Lesson, "__call__")
-        clock(Fitting, "_run")
+        clock(Fitting, "_train")
         clock(Fitting, "_fit")
         sets = {name: real_set(name) for name in SUITE} | {
             "30,000 synthetic queries": gb.make_ranking(30_000, (3, 7), 20)

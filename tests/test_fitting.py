@@ -3,6 +3,7 @@
 import threading
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -22,14 +23,15 @@ def test_the_models_are_those_of_one_fold_after_another(data):
 @pytest.mark.parametrize(
     ("ranker", "folds", "values", "expected"),
     [
-        (gb.GBRankNet(n_jobs=2), 5, 1000, 2),
-        (gb.GBRankNet(n_jobs=16), 5, 1000, 5),
-        (gb.GBRankNet(n_jobs=16), 2, 1000, 1),
-        (gb.GBRankNet(n_jobs=1), 5, 1000, 1),
+        (gb.GBRankNet(n_jobs=2), 5, 10**6, 2),
+        (gb.GBRankNet(n_jobs=16), 5, 10**6, 5),
+        (gb.GBRankNet(n_jobs=16), 5, 1000, 2),
+        (gb.GBRankNet(n_jobs=16), 2, 10**6, 1),
+        (gb.GBRankNet(n_jobs=1), 5, 10**6, 1),
         (gb.GBRankNet(n_jobs=2), 5, 10**7, 1),
-        (gb.GBRankNet(n_jobs=2, nthread=2), 5, 1000, 1),
-        (gb.GBRankNet(n_jobs=2, verbose=1), 5, 1000, 1),
-        (gb.NeuralRankNet(), 5, 1000, 1),
+        (gb.GBRankNet(n_jobs=2, nthread=2), 5, 10**6, 1),
+        (gb.GBRankNet(n_jobs=2, verbose=1), 5, 10**6, 1),
+        (gb.NeuralRankNet(), 5, 10**6, 1),
     ],
 )
 def test_how_many_folds_train_at_once(ranker, folds, values, expected):
@@ -59,3 +61,9 @@ def test_a_ranker_that_fails_on_one_fold_leaves_the_others(data):
     result = gb.compare((data.X, labels, data.qid), n_jobs=2)
     assert list(result.results) == ["gbranknet", "ranknet"]
     assert all("whole numbers" in reason for reason in result.skipped.values())
+
+
+def test_a_saved_model_still_warns_about_the_data(model, unseen):
+    table = pd.DataFrame(unseen.X).add_prefix("named")
+    with pytest.warns(gb.DataWarning, match="matched by position"):
+        gb.compare((table, unseen.y, unseen.qid), {"saved": model, "new": "regression"}, n_jobs=2)

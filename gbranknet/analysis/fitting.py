@@ -6,18 +6,21 @@ So small folds train side by side, on one thread each. The models are the same e
 
 import time
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import product
 from numbers import Integral
 from threading import Lock
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from sklearn.base import clone
 
 from gbranknet.analysis.folds import Fold, Folds
 from gbranknet.arrays import Floats
+from gbranknet.data.dataset import RankingData
 from gbranknet.errors import DataError, DataWarning
 from gbranknet.jit.threads import thread_count
 from gbranknet.training.bins import SharedBins, sharing_bins
@@ -25,6 +28,7 @@ from gbranknet.training.inputs import check_features
 from gbranknet.training.parameters import main_name
 from gbranknet.training.procedure import Progress
 from gbranknet.training.ranker import Ranker
+from gbranknet.training.recipe import WORTH_THREADS
 from gbranknet.training.trees import GBRankNet
 
 # Side by side, all folds are in memory at once. This bounds their training values together.
@@ -33,6 +37,9 @@ MOST_VALUES_AT_ONCE = 25_000_000
 ENOUGH_FOLDS = 5
 # LightGBM has one thread count for the whole process, and logs to Python from one thread only.
 _NEED_THEIR_TURN = {"num_threads", "verbosity", "device_type"}
+
+# A ranker's name, its model, the rows to score, and the seconds that it took.
+_Trained: TypeAlias = tuple[str, Ranker, RankingData, float]
 
 
 class Fit(NamedTuple):
@@ -45,7 +52,7 @@ class Fit(NamedTuple):
 class _OpenFold:
     number: int
     fold: Fold
-    bins: SharedBins = field(default_factory=SharedBins)
+    bins: SharedBins
     in_use: Lock = field(default_factory=Lock)  # LightGBM's objectives write labels into the bins
 
 
@@ -65,48 +72,63 @@ class Fitting:
             if number == 0:
                 check_features(fold.train)
                 self._workers = folds_at_once(rankers, self._count, int(fold.train.X.size))
-            batch.append(_OpenFold(number, fold))
+            # Side by side, the wall clock would count the waits for other folds.
+            clock = time.perf_counter if self._workers == 1 else time.thread_time
+            batch.append(_OpenFold(number, fold, SharedBins(clock)))
             if self._workers == 1 or number + 1 == self._count:
-                self._run(batch)
+                self._score(self._train(batch))
                 batch = []
 
-    def _run(self, batch: list[_OpenFold]) -> None:
-        tasks = [(name, opened) for name in self.fits for opened in batch]
+    def _train(self, batch: list[_OpenFold]) -> list[_Trained]:
+        tasks, trained = list(product(self.fits, batch)), []
         with (
             warnings.catch_warnings(action="ignore", category=DataWarning),  # said once already
             ThreadPoolExecutor(self._workers) as pool,
         ):
-            calls: list[Callable[[], Fit]] = [partial(self._fit, *task) for task in tasks]
+            calls: list[Callable[[], _Trained]] = [partial(self._fit, *task) for task in tasks]
             try:
                 if self._workers > 1:
                     calls = [pool.submit(call).result for call in calls]
                 for (name, opened), call in zip(tasks, calls, strict=True):
                     self._awaited = name, opened.number
-                    try:
+                    with self._noting_failure(name):
                         if name in self.fits:
-                            self.fits[name].append(call())
-                    except DataError as error:
-                        self.failures[name] = error
-                        del self.fits[name]
+                            trained.append(call())
             except BaseException:
                 self._abandoned = True
                 pool.shutdown(cancel_futures=True)
                 raise
+        return trained
 
-    def _fit(self, name: str, opened: _OpenFold) -> Fit:
+    def _score(self, trained: list[_Trained]) -> None:
+        """Warnings are heard here, as this is where a saved model first meets the data."""
+        for name, model, test, seconds in trained:
+            with self._noting_failure(name):
+                if name in self.fits:
+                    self.fits[name].append(Fit(model, model.predict(test), seconds))
+
+    @contextmanager
+    def _noting_failure(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except DataError as error:
+            self.failures[name] = error
+            del self.fits[name]
+
+    def _fit(self, name: str, opened: _OpenFold) -> _Trained:
         ranker, (train, valid, test) = self._rankers[name], opened.fold
         if is_trained(ranker):
-            return Fit(ranker, ranker.predict(test), 0.0)
+            return name, ranker, test, 0.0
         model = _with_own_seed(ranker, opened.number, self._count)
         if self._workers > 1:
             model.n_jobs = 1
         with opened.in_use, sharing_bins(bins := opened.bins):
-            started = time.perf_counter() + bins.seconds_spared
+            started = bins.clock() + bins.seconds_spared
             valid = None if model.has_fixed_rounds else valid
             model.fit(train, valid=valid, progress=partial(self._report, name, opened.number))
-            seconds = time.perf_counter() + bins.seconds_spared - started
+            seconds = bins.clock() + bins.seconds_spared - started
         model.n_jobs = ranker.n_jobs
-        return Fit(model, model.predict(test), seconds)
+        return name, model, test, max(seconds, 1e-6)  # even on a coarse clock, 0 is a saved model
 
     def _report(self, name: str, number: int, stage: str, done: int, total: int | None) -> None:
         """Only the oldest unfinished fit is shown, and one that is no longer wanted ends here."""
@@ -120,6 +142,8 @@ class Fitting:
 def folds_at_once(rankers: Mapping[str, Ranker], folds: int, values_in_each: int) -> int:
     untrained = [ranker for ranker in rankers.values() if not is_trained(ranker)]
     threads = min((thread_count(ranker.n_jobs) for ranker in untrained), default=1)
+    if values_in_each < WORTH_THREADS:
+        threads = min(threads, 2)  # rounds are so short that more would queue for the GIL
     pays = folds * values_in_each <= MOST_VALUES_AT_ONCE and folds >= min(threads, ENOUGH_FOLDS)
     return min(folds, threads) if pays and all(map(_trains_beside_others, untrained)) else 1
 

@@ -1,7 +1,7 @@
 """Features as LightGBM's histograms need them."""
 
 import time
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -26,7 +26,6 @@ class Bins:
     def __init__(
         self, data: RankingData, settings: dict[str, Any], only: Ints | None = None
     ) -> None:
-        started = time.perf_counter()
         self.schema, self._settings = data.schema, without_categories(settings)
         self.columns = np.arange(data.schema.width)
         if sparse.issparse(data.X) and not BY_COLUMN & settings.keys():
@@ -39,7 +38,6 @@ class Bins:
             params=self._settings,
             categorical_feature=categorical_columns(settings, data) or "auto",
         ).construct()
-        self.seconds = time.perf_counter() - started
 
     def allow_a_split(self) -> bool:
         return any(self._all.feature_num_bin(k) > 1 for k in range(len(self.columns)))
@@ -82,7 +80,8 @@ def subset(dataset: lgb.Dataset, rows: Ints) -> lgb.Dataset:
 class SharedBins:
     """`seconds_spared` is what binning afresh each time would have added."""
 
-    made: dict[Hashable, tuple[Matrix, Bins]] = field(default_factory=dict)
+    clock: Callable[[], float] = time.perf_counter
+    made: dict[Hashable, tuple[Bins, float, Matrix]] = field(default_factory=dict)
     seconds_spared: float = 0.0
 
 
@@ -108,10 +107,11 @@ def bins_of(
     binning |= {name: settings.get(name) for name in ("seed", "min_data_in_leaf", *BY_COLUMN)}
     key = id(data.X), repr(sorted(binning.items())), None if only is None else only.tobytes()
     if key in shared.made:
-        shared.seconds_spared += shared.made[key][1].seconds
+        shared.seconds_spared += shared.made[key][1]
     else:
-        shared.made[key] = data.X, Bins(data, settings, only)  # holding X keeps its id unique
-    return shared.made[key][1]
+        started, bins = shared.clock(), Bins(data, settings, only)
+        shared.made[key] = bins, shared.clock() - started, data.X  # holding X keeps its id unique
+    return shared.made[key][0]
 
 
 def without_categories(settings: dict[str, Any]) -> dict[str, Any]:

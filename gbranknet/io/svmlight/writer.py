@@ -20,6 +20,7 @@ def write_svmlight(data: RankingData, path: PathLike) -> None:
                 )
             else:
                 entries = enumerate(data.X[row].tolist(), base)  # type: ignore[assignment]
+            # repr takes most of the time. DuckDB is faster, but 1.2 writes 2**81 as 2**82.
             features = "".join([f" {index}:{value!r}" for index, value in entries])
             numbers = f"{float(data.y[row])!r} ", f"{features} "
             label, features = (text.replace(".0 ", " ")[:-1] for text in numbers)
