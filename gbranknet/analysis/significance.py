@@ -18,7 +18,7 @@ _NORMAL_FROM = 300  # effective differences past which their signed sum is norma
 class Difference:
     """The mean difference by query, its paired 95% t interval, and a randomisation test's p.
 
-    `by_fold` says that the folds disagreed, so that their means were the sample.
+    `by_fold` says that the folds may disagree, so that their means were the sample.
     """
 
     difference: float

@@ -37,7 +37,7 @@ class CrossValidation(Displayed):
     models : list
         Each fold's trained model.
     seconds : list of float
-        Each fold's training time, binning included.
+        Each fold's training time, binning included: CPU time, where folds train side by side.
     """
 
     folds: Folds

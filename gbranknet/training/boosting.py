@@ -51,6 +51,10 @@ class TreeRun:
     def keep(self) -> None:
         self._kept = self._booster.num_trees()  # a round that finds no split adds no tree
 
+    def finish(self) -> None:
+        """After the last round. The loss's memory then serves for the trees' text."""
+        self._lesson = None
+
     def result(self) -> Forest:
         return Forest.from_booster(self._booster, self._kept, self._bins.schema, self._bins.columns)
 

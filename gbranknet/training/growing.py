@@ -55,8 +55,9 @@ class Grower:
             except KeyboardInterrupt:  # between rounds, where the state is whole
                 self._checkpoints.save_if_due(self._snapshot, now=True)
                 raise
+        for run in self._trainer.runs:
+            run.finish()
         forest, record, _ = self._snapshot()
-        self._trainer.runs.clear()  # their memory goes before the trees are parsed
         if not len(forest.nodes.feature):
             raise self._no_split()
         forest = fit_for_float32(forest, self._data.X)
