@@ -47,6 +47,7 @@ class Comparison(Displayed):
     skipped: dict[str, str]
     baseline: str
     descriptions: dict[str, str]
+    saved: list[str]  # the rankers that came trained
 
     @property
     def metric(self) -> str:
@@ -156,9 +157,9 @@ class Comparison(Displayed):
             if name != self.baseline and row.by_fold
         ]
         blocks += [f"{name} did not run: {why}." for name, why in self.skipped.items()]
-        saved = [name for name, result in self.results.items() if not any(result.seconds)]
         return blocks + [
-            f"{name} was trained before; it must not have seen these queries." for name in saved
+            f"{name} was trained before; it must not have seen these queries."
+            for name in self.saved
         ]
 
 
@@ -239,7 +240,8 @@ def compare(
         n: NAMED[e][1] if isinstance(e, str) and e in NAMED else repr(models[n])
         for n, e in entries.items()
     }
-    return Comparison(made, evaluator, results, skipped, baseline, descriptions)
+    saved = [name for name in results if is_trained(models[name])]
+    return Comparison(made, evaluator, results, skipped, baseline, descriptions, saved)
 
 
 def _by_name(rankers: Any) -> dict[str, Any]:

@@ -33,7 +33,7 @@ from gbranknet.training.trees import GBRankNet
 
 # Side by side, all folds are in memory at once. This bounds their training values together.
 MOST_VALUES_AT_ONCE = 25_000_000
-# On data of that size, this many folds at once keep up with any number of LightGBM's threads.
+# Fewer folds than this run side by side only if they fill every thread.
 ENOUGH_FOLDS = 5
 # LightGBM has one thread count for the whole process, and logs to Python from one thread only.
 _NEED_THEIR_TURN = {"num_threads", "verbosity", "device_type"}
@@ -128,7 +128,7 @@ class Fitting:
             model.fit(train, valid=valid, progress=partial(self._report, name, opened.number))
             seconds = bins.clock() + bins.seconds_spared - started
         model.n_jobs = ranker.n_jobs
-        return name, model, test, max(seconds, 1e-6)  # even on a coarse clock, 0 is a saved model
+        return name, model, test, seconds
 
     def _report(self, name: str, number: int, stage: str, done: int, total: int | None) -> None:
         """Only the oldest unfinished fit is shown, and one that is no longer wanted ends here."""

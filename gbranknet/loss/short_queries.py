@@ -12,6 +12,7 @@ from gbranknet.jit import kernel, unsigned
 from gbranknet.jit.simd import LANES, aligned_rows, load, spread, store
 from gbranknet.jit.threads import Shares
 from gbranknet.loss.all_pairs import MAX_GAP, NO_PARTNER, level_weight, pair_terms
+from gbranknet.metrics.grid import LabelOrder
 
 SHORT_QUERY = 128  # about where a vector of one query's rows gets to be as fast
 FEWEST_TO_BUNDLE = 4 * LANES
@@ -24,18 +25,19 @@ def worth_bundling(queries: Queries) -> Ints:
 
 
 class ShortQueries:
-    """The `chosen` of the queries in label order, `best`. Other arrays are in row order."""
+    """The `chosen` of the queries of `order`. Other arrays are in row order."""
 
     def __init__(
         self,
-        best: Queries,
+        order: LabelOrder,
         chosen: Ints,
         levels: Floats,
         masses: Floats | None,
         threads: int | None,
     ) -> None:
-        # Rows at their query's lowest level, often most of them, are the better of no pair.
-        leaders = best.reduce(np.add, levels > best.expand(best.reduce(np.minimum, levels)))
+        best = order.best
+        # Rows with their query's lowest label, often most of them, are the better of no pair.
+        leaders = best.reduce(np.add, order.worse > 0)
         chosen = chosen[np.lexsort([-leaders[chosen], -best.sizes[chosen]])]
         spare = 0, -len(chosen) % LANES
         self._leaders = np.pad(leaders[chosen], spare).reshape(-1, LANES).max(axis=1) * LANES

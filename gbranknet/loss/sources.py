@@ -90,10 +90,9 @@ class LabelPairs(_FromLabels):
 
     @cached_property
     def _short(self) -> ShortQueries | None:
-        best = self.order.best
-        if not len(chosen := worth_bundling(best)):
+        if not len(chosen := worth_bundling(self.order.best)):
             return None
-        return ShortQueries(best, chosen, self.weights.levels, self.masses, self._threads)
+        return ShortQueries(self.order, chosen, self.weights.levels, self.masses, self._threads)
 
     @cached_property
     def _not_short(self) -> AllPairs:

@@ -107,11 +107,12 @@ def bins_of(
     binning |= {name: settings.get(name) for name in ("seed", "min_data_in_leaf", *BY_COLUMN)}
     key = id(data.X), repr(sorted(binning.items())), None if only is None else only.tobytes()
     if key in shared.made:
-        shared.seconds_spared += shared.made[key][1]
+        bins, seconds, _ = shared.made[key]
+        shared.seconds_spared += seconds
     else:
         started, bins = shared.clock(), Bins(data, settings, only)
         shared.made[key] = bins, shared.clock() - started, data.X  # holding X keeps its id unique
-    return shared.made[key][0]
+    return bins
 
 
 def without_categories(settings: dict[str, Any]) -> dict[str, Any]:
