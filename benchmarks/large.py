@@ -7,15 +7,15 @@ from common import duration, print_table, race
 
 import gbranknet as gb
 from gbranknet.loss.ranknet import LossOptions, RankNetLoss
-from gbranknet.metrics import grid
 from gbranknet.model.network import Inputs, Network
+from gbranknet.pairs import order
 from gbranknet.training.descent import pair_gradients, query_gradient
 
 
 def loss_of(data: gb.RankingData, pair_weight: str, large_from: int):
-    usual, grid.LARGE_QUERY = grid.LARGE_QUERY, large_from
+    usual, order.LARGE_QUERY = order.LARGE_QUERY, large_from
     loss = RankNetLoss(data, LossOptions(pair_weight=pair_weight))
-    grid.LARGE_QUERY = usual
+    order.LARGE_QUERY = usual
     return partial(loss, np.random.default_rng(0).normal(size=len(data)))
 
 

@@ -14,7 +14,7 @@ from common import SUITE, print_table, real_set
 from scipy import stats
 
 import gbranknet as gb
-from gbranknet.metrics.sampling import sample_pairs
+from gbranknet.pairs.sampling import sample_pairs
 
 LOG_SIZES = (25_000, 100_000)
 

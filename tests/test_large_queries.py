@@ -6,9 +6,9 @@ from scipy.special import expit
 
 import gbranknet as gb
 from gbranknet.loss import sources
-from gbranknet.metrics import grid
+from gbranknet.pairs import order
 
-N = grid.LARGE_QUERY + 500
+N = order.LARGE_QUERY + 500
 LABELS = {
     "graded": lambda rng: rng.integers(0, 5, N) * 1.0,
     "real": lambda rng: rng.normal(size=N),

@@ -133,7 +133,7 @@ def test_threads_give_the_same_numbers():
 
     data = gb.make_ranking(150, (700, 900), 1)
     one, three = (RankNetLoss(data, LossOptions(), threads=n) for n in (1, 3))
-    assert len(three._sources[0]._within_blocks._shares.ranges) > 1
+    assert len(three._sources[0]._within_blocks._partition.ranges) > 1
     np.testing.assert_array_equal(one(data.X[:, 0].copy()), three(data.X[:, 0].copy()))
 
 

@@ -14,7 +14,7 @@ import gbranknet as gb
 from gbranknet.data.pairs import clicks_over_skips
 from gbranknet.data.queries import Queries
 from gbranknet.loss.ranknet import LossOptions, RankNetLoss
-from gbranknet.metrics.sampling import sample_pairs
+from gbranknet.pairs.sampling import sample_pairs
 from gbranknet.training.lesson import Lesson
 from gbranknet.training.recipe import Shape, tree_settings
 

@@ -10,8 +10,8 @@ from scipy import sparse
 from gbranknet.analysis.tables import Displayed, TextTable
 from gbranknet.arrays import Floats, Ints, Matrix
 from gbranknet.data.dataset import RankingData
-from gbranknet.metrics.grid import LabelOrder
 from gbranknet.metrics.leaks import likely_leaks
+from gbranknet.pairs.order import LabelOrder
 from gbranknet.training.inputs import as_data
 
 _LISTED_LABELS = 12

@@ -15,7 +15,7 @@ from gbranknet.errors import SettingError, import_extra
 from gbranknet.io.text import printable
 from gbranknet.metrics.evaluator import Evaluator
 from gbranknet.metrics.names import LIST_METRICS, Metric
-from gbranknet.metrics.sampling import sample_pairs
+from gbranknet.pairs.sampling import sample_pairs
 from gbranknet.training.ranker import Ranker
 
 if TYPE_CHECKING:

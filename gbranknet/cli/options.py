@@ -148,5 +148,7 @@ cluster = group(
     count("--workers", "Work on a local Dask cluster of N processes."),
 )
 printing = group(
-    "printing", as_json, choice("--format", "text json markdown latex", "Default: text.", "layout")
+    "printing",
+    as_json,
+    choice("--format", "text json markdown latex", "Default: text.", "output_format"),
 )

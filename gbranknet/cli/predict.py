@@ -16,7 +16,7 @@ from gbranknet.io.files import check_output, protect
     "table scores trec",
     "table (the default): query, document, score and rank, between tabs. scores: one number a "
     "line. Both keep the input's order. trec: a run file.",
-    "layout",
+    "output_format",
 )
 @click.option("-o", "--output", metavar="FILE", help="Default: standard output.")
 @options.scored_data
@@ -25,7 +25,7 @@ from gbranknet.io.files import check_output, protect
 def predict(
     model_file: str,
     files: tuple[str, ...],
-    layout: str | None,
+    output_format: str | None,
     output: str | None,
     reading: Given,
     cluster: Given,
@@ -44,7 +44,7 @@ def predict(
     if output:
         protect(*files)
         check_output(output)
-    reading["require"] = () if layout == "scores" else ("qid",)
+    reading["require"] = () if output_format == "scores" else ("qid",)
     with setup.dask_client(cluster) as client:
         if client:
             from gbranknet.distributed.scoring import predict_on_cluster
@@ -53,4 +53,4 @@ def predict(
         else:
             data, scores = model.predict_file(files, **reading)
     with results_to(output) as out:
-        write_scores(out, data, scores, layout or "table")
+        write_scores(out, data, scores, output_format or "table")

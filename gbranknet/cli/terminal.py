@@ -72,8 +72,8 @@ def show_json(result: Mapping[str, Any]) -> None:
 
 
 def show(result: "Displayed", printing: Mapping[str, Any]) -> None:
-    layout = "json" if printing["as_json"] else printing.get("layout", "text")
-    click.echo(result if layout == "text" else getattr(result, f"to_{layout}")())
+    output_format = "json" if printing["as_json"] else printing.get("output_format", "text")
+    click.echo(result if output_format == "text" else getattr(result, f"to_{output_format}")())
 
 
 @contextmanager

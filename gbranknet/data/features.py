@@ -14,7 +14,7 @@ from gbranknet.data.columns import Table, refuse_repeats
 from gbranknet.data.memory import require_room
 from gbranknet.data.schema import Schema, require_features
 from gbranknet.errors import DataError
-from gbranknet.jit.threads import Shares
+from gbranknet.jit.threads import Partition
 
 log = logging.getLogger("gbranknet")
 
@@ -90,7 +90,7 @@ def encode(table: Table, schema: Schema, dtype: DTypeLike = np.float64) -> Matri
             )
 
     if names:
-        Shares(np.full(len(names), float(len(table)))).run(fill)
+        Partition(np.full(len(names), float(len(table)))).run(fill)
     return X
 
 

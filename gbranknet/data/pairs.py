@@ -34,9 +34,11 @@ class Pairs:
     def gaps(self, scores: Floats) -> Floats:
         return scores[self.winner] - scores[self.loser]
 
-    def weighted_by(self, masses: Floats) -> Self:
-        """With each weight multiplied by the masses of the pair's two rows."""
-        return replace(self, weight=self.weight * masses[self.winner] * masses[self.loser])
+    def weighted_by(self, row_weights: Floats) -> Self:
+        """With each weight multiplied by those of the pair's two rows."""
+        return replace(
+            self, weight=self.weight * row_weights[self.winner] * row_weights[self.loser]
+        )
 
     def among(self, rows: Ints, n_rows: int) -> "Pairs":
         """The pairs of these rows, which are renumbered in the order given."""

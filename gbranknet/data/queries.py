@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from gbranknet.arrays import Floats, Ids, Ints, column
 from gbranknet.errors import DataError
 from gbranknet.jit import inline, kernel, unsigned
-from gbranknet.jit.threads import Shares
+from gbranknet.jit.threads import Partition
 
 # Up to this size, counting the rows above each row vectorises so well that it beats sorting.
 _COUNTED = 512
@@ -131,7 +131,7 @@ class Queries:
         if len(rows) < _WORTH_SHARING:
             sort(0, len(self))
         else:
-            self._sorting_shares.run(sort)
+            self._sorting_partition.run(sort)
         return type(self)(self.ids, rows, self.bounds)
 
     def sorted_by_text(self, names: Ids) -> Self:
@@ -145,8 +145,8 @@ class Queries:
         return ranked.in_row_order(ranked.places() + 1)
 
     @cached_property
-    def _sorting_shares(self) -> Shares:
-        return Shares(self.sizes * np.where(self.sizes > _COUNTED, 80, 2 + self.sizes / 40))
+    def _sorting_partition(self) -> Partition:
+        return Partition(self.sizes * np.where(self.sizes > _COUNTED, 80, 2 + self.sizes / 40))
 
 
 def _stable_order(values: Floats) -> Ints:

@@ -13,11 +13,11 @@ from gbranknet.io.text import as_cell, require_single_words
 _ROWS_AT_ONCE = 65536
 
 
-def write_scores(out: IO[str], data: RankingData, scores: Floats, layout: str) -> None:
-    """`layout` is "scores" or "table", both in input order, or "trec" for a run file."""
-    if layout == "scores":
+def write_scores(out: IO[str], data: RankingData, scores: Floats, output_format: str) -> None:
+    """`output_format` is "scores" or "table", both in input order, or "trec" for a run file."""
+    if output_format == "scores":
         _write_lines(out, "{}\n", [scores])
-    elif layout == "table":
+    elif output_format == "table":
         names = {"query": data.qid, "document": data.document_names()}
         table = pd.DataFrame({**names, "score": scores, "rank": data.queries.ranks(scores)})
         write_table(out, table)

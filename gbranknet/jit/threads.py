@@ -37,7 +37,7 @@ def map_ahead(function: Callable[[T], R], items: Iterable[T], threads: int) -> I
             yield running.popleft().result()
 
 
-class Shares:
+class Partition:
     """Consecutive items cut into ranges of about equal cost, one for each thread."""
 
     def __init__(self, nanoseconds: ArrayLike, threads: int | None = None) -> None:
@@ -53,7 +53,7 @@ class Shares:
             work(*mine)
             return
         with ThreadPoolExecutor(len(others)) as pool:
-            running = [pool.submit(work, *share) for share in others]
+            running = [pool.submit(work, *part) for part in others]
             work(*mine)
             for future in running:
                 future.result()

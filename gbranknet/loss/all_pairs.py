@@ -25,9 +25,9 @@ from gbranknet.jit.simd import (
     store,
     total,
 )
-from gbranknet.jit.threads import Shares
+from gbranknet.jit.threads import Partition
 from gbranknet.loss.weights import PairWeights
-from gbranknet.metrics.grid import Blocks
+from gbranknet.pairs.order import Blocks
 
 # float32 odds serve while a query's σ s lie within this distance of each other. Beyond it, odds
 # are taken afresh against each document and cut off there, an error below 1e-26.
@@ -46,26 +46,28 @@ class AllPairs:
         rows: Ints,
         blocks: Blocks,
         weights: PairWeights,
-        masses: Floats | None,
+        row_weights: Floats | None,
         threads: int | None,
         sign: int = 1,
     ) -> None:
         self._rows, self._blocks, self._sign = rows, blocks, sign
         self._levels = sign * self._gathered(weights.levels)
-        self._masses = None if masses is None else self._gathered(masses)
+        self._row_weights = None if row_weights is None else self._gathered(row_weights)
         self._boosts = None if weights.boosts is None else self._gathered(weights.boosts)
-        self._shares = Shares(blocks.pairs / 8 + 5 * blocks.sizes, threads) if len(rows) else None
+        self._partition = (
+            Partition(blocks.pairs / 8 + 5 * blocks.sizes, threads) if len(rows) else None
+        )
 
     def add(
-        self, scores: Floats, sigma: float, worths: Floats | None, grad: Singles, hess: Singles
+        self, scores: Floats, sigma: float, discounts: Floats | None, grad: Singles, hess: Singles
     ) -> None:
-        if self._shares is None:
+        if self._partition is None:
             return
         blocks, odds, sigma = self._blocks, aligned_rows(1, len(self._rows))[0], self._sign * sigma
         reach = _centre(scores, self._rows, blocks.bounds, sigma, odds)
         with np.errstate(over="ignore"):  # the kernel does not use the odds of a wide query
             np.exp(odds, out=odds)
-        gathered_worths = None if worths is None else self._gathered(worths)
+        gathered_discounts = None if discounts is None else self._gathered(discounts)
 
         def add_up(first: int, last: int) -> None:
             _sum_pairs(
@@ -76,8 +78,8 @@ class AllPairs:
                 odds,
                 reach[first:last],
                 self._levels,
-                self._masses,
-                gathered_worths,
+                self._row_weights,
+                gathered_discounts,
                 self._boosts,
                 sigma,
                 aligned_rows(SCRATCH_ROWS, blocks.sizes[first:last].max(initial=0)),
@@ -85,7 +87,7 @@ class AllPairs:
                 hess,
             )
 
-        self._shares.run(add_up)
+        self._partition.run(add_up)
 
     def _gathered(self, values: Floats) -> Singles:
         padded: Singles = aligned_rows(1, len(self._rows))[0]
@@ -122,15 +124,19 @@ def level_weight(level_i: Lanes, level_j: Lanes) -> Lanes:
 
 @inline
 def _weights(
-    query: tuple[Singles, ...], masses: Singles | None, worths: Singles | None, i: int, j: int
+    query: tuple[Singles, ...],
+    row_weights: Singles | None,
+    discounts: Singles | None,
+    i: int,
+    j: int,
 ) -> Lanes:
     """The weights of the pairs of row i with the rows from j on. None compiles a factor away."""
-    level, mass, worth, boost = query
+    level, row_weight, discount, boost = query
     weight = level_weight(spread(level[i]), load(level, j))
-    if masses is not None:
-        weight = weight * spread(mass[i]) * load(mass, j)
-    if worths is not None:
-        gap = spread(worth[i]) - load(worth, j)
+    if row_weights is not None:
+        weight = weight * spread(row_weight[i]) * load(row_weight, j)
+    if discounts is not None:
+        gap = spread(discount[i]) - load(discount, j)
         weight = weight * larger(gap * spread(boost[i]), (spread(0.0) - gap) * load(boost, j))
     return weight
 
@@ -166,8 +172,8 @@ def _sum_pairs(
     all_odds: Singles,
     reach: Floats,
     levels: Singles,
-    masses: Singles | None,
-    worths: Singles | None,
+    row_weights: Singles | None,
+    discounts: Singles | None,
     boosts: Singles | None,
     sigma: float,
     scratch: Singles,
@@ -175,7 +181,7 @@ def _sum_pairs(
     hess: Singles,
 ) -> None:
     """Add λ and the Hessian of the queries in `bounds` to their rows. `scratch` starts as zeros."""
-    query = level, mass, worth, boost = scratch[0], scratch[1], scratch[2], scratch[3]
+    query = level, row_weight, discount, boost = scratch[0], scratch[1], scratch[2], scratch[3]
     pull, curve, pull_sum, curve_sum = scratch[4], scratch[5], scratch[6], scratch[7]
     odds, zero = scratch[8], spread(0.0)
     boost[:] = 1
@@ -186,10 +192,10 @@ def _sum_pairs(
         odds_k = scratch[9 if wide else 8]
         _copy(all_odds, start, size, odds, 1.0)
         _copy(levels, start, size, level, NO_PARTNER)
-        if masses is not None:
-            _copy(masses, start, size, mass, 0.0)
-        if worths is not None:
-            _copy(worths, start, size, worth, 0.0)
+        if row_weights is not None:
+            _copy(row_weights, start, size, row_weight, 0.0)
+        if discounts is not None:
+            _copy(discounts, start, size, discount, 0.0)
         if boosts is not None:
             _copy(boosts, start, size, boost, 0.0)
 
@@ -205,8 +211,8 @@ def _sum_pairs(
                 e_i, e_k = spread(odds[at]), spread(odds_k[k])
                 pulls_i = curves_i = pulls_k = curves_k = zero
                 for j in range(first_partner[unsigned(start + i)] & -LANES, size, LANES):
-                    w_i = _weights(query, masses, worths, at, j)
-                    w_k = _weights(query, masses, worths, k, j)
+                    w_i = _weights(query, row_weights, discounts, at, j)
+                    w_k = _weights(query, row_weights, discounts, k, j)
                     p_i, c_i = pair_terms(w_i, e_i, load(odds, j))
                     p_k, c_k = pair_terms(w_k, e_k, load(odds_k, j))
                     store(pull, j, load(pull, j) + (p_i + p_k))

@@ -11,7 +11,7 @@ from gbranknet.errors import SettingError, require_number, unknown
 from gbranknet.loss.sources import LabelPairs, ListedPairs, RankedPairs, Source, TiedPairs
 from gbranknet.loss.weights import PAIR_WEIGHTS
 from gbranknet.metrics.conventions import Conventions
-from gbranknet.metrics.grid import LabelOrder
+from gbranknet.pairs.order import LabelOrder
 
 
 @dataclass(frozen=True)
@@ -47,11 +47,11 @@ class RankNetLoss:
         self.sigma, self._rows = float(options.sigma), len(data)
         queries = data.queries
         # A query's weight is applied apart from its rows', or normalising would cancel it.
-        factors, masses = np.ones(len(queries)), None
+        factors, row_weights = np.ones(len(queries)), None
         if data.weight is not None:
             factors = queries.weights(data.weight)
-            masses = np.sqrt(data.weight / queries.expand(np.where(factors > 0, factors, 1)))
-        self._sources, spans = _sources(data, options, masses, threads)
+            row_weights = np.sqrt(data.weight / queries.expand(np.where(factors > 0, factors, 1)))
+        self._sources, spans = _sources(data, options, row_weights, threads)
 
         # At equal scores every pair adds w / 4 to the Hessians of its two rows.
         totals = np.ones(len(queries))
@@ -93,20 +93,22 @@ class RankNetLoss:
 
 
 def _sources(
-    data: RankingData, options: LossOptions, masses: Floats | None, threads: int | None
+    data: RankingData, options: LossOptions, row_weights: Floats | None, threads: int | None
 ) -> tuple[list[Source], Floats]:
     """The sources of pairs, and for each query the size of the weight that they count as 1."""
     if data.pairs is not None:
         if options.tie_weight or options.pair_weight in ("ndcg", "err"):
             raise SettingError("explicit pairs bring their own weights and targets")
-        return [ListedPairs(data.pairs, masses)], np.ones(len(data.queries))
+        return [ListedPairs(data.pairs, row_weights)], np.ones(len(data.queries))
     conventions = options.conventions.settled(data.y)
     labels = conventions.read(data.y)
     order = LabelOrder(labels, data.queries)
     weights = PAIR_WEIGHTS[options.pair_weight](labels, order, conventions)
-    kind = LabelPairs if weights.worths is None else RankedPairs
-    sources: list[Source] = [kind(order, weights, masses, threads)]
+    kind = LabelPairs if weights.discounts is None else RankedPairs
+    sources: list[Source] = [kind(order, weights, row_weights, threads)]
     if options.tie_weight:
         tied = np.sqrt(options.tie_weight / data.queries.expand(weights.spans))
-        sources.append(TiedPairs(order, tied if masses is None else tied * masses, threads))
+        sources.append(
+            TiedPairs(order, tied if row_weights is None else tied * row_weights, threads)
+        )
     return sources, weights.spans

@@ -10,9 +10,9 @@ from gbranknet.arrays import Floats, Ints, Singles
 from gbranknet.data.queries import Queries
 from gbranknet.jit import kernel, unsigned
 from gbranknet.jit.simd import LANES, aligned_rows, load, spread, store
-from gbranknet.jit.threads import Shares
+from gbranknet.jit.threads import Partition
 from gbranknet.loss.all_pairs import MAX_GAP, NO_PARTNER, level_weight, pair_terms
-from gbranknet.metrics.grid import LabelOrder
+from gbranknet.pairs.order import LabelOrder
 
 SHORT_QUERY = 128  # about where a vector of one query's rows gets to be as fast
 FEWEST_TO_BUNDLE = 4 * LANES
@@ -32,7 +32,7 @@ class ShortQueries:
         order: LabelOrder,
         chosen: Ints,
         levels: Floats,
-        masses: Floats | None,
+        row_weights: Floats | None,
         threads: int | None,
     ) -> None:
         best = order.best
@@ -49,12 +49,12 @@ class ShortQueries:
         # An empty place repeats its query's first row, at a level that pairs it with nothing.
         self._rows = best.rows[starts[bundle] + place * filled].ravel()
         self._bounds = bundles.bounds * LANES
-        self._shares = Shares(bundles.sizes * (bundles.sizes + LANES), threads)
-        self._levels, own_masses = aligned_rows(2, len(self._rows))[:, : len(self._rows)]
+        self._partition = Partition(bundles.sizes * (bundles.sizes + LANES), threads)
+        self._levels, own_row_weights = aligned_rows(2, len(self._rows))[:, : len(self._rows)]
         self._levels[:] = np.where(filled.ravel(), levels[self._rows], NO_PARTNER)
-        self._masses = None if masses is None else own_masses
-        if masses is not None:
-            own_masses[:] = masses[self._rows]
+        self._row_weights = None if row_weights is None else own_row_weights
+        if row_weights is not None:
+            own_row_weights[:] = row_weights[self._rows]
 
     def add(self, scores: Floats, sigma: float, grad: Singles, hess: Singles) -> bool:
         """Whether it did: a query's scores may lie too far apart for odds in float32."""
@@ -62,8 +62,8 @@ class ShortQueries:
         if _centre(scores, self._rows, self._bounds, sigma, odds):
             return False
         np.exp(odds, out=odds)
-        given = self._rows, odds, self._levels, self._masses, sigma, grad, hess
-        self._shares.run(
+        given = self._rows, odds, self._levels, self._row_weights, sigma, grad, hess
+        self._partition.run(
             lambda a, b: _sum_pairs(self._bounds[a : b + 1], self._leaders[a:b], *given)
         )
         return True
@@ -90,7 +90,7 @@ def _sum_pairs(
     rows: Ints,
     odds: Singles,
     levels: Singles,
-    masses: Singles | None,
+    row_weights: Singles | None,
     sigma: float,
     grad: Singles,
     hess: Singles,
@@ -104,8 +104,8 @@ def _sum_pairs(
             pulls, curves = load(pull, i), load(curve, i)
             for j in range(i + LANES, size if i < leaders[bundle] else 0, LANES):
                 weight = level_weight(level_i, load(levels, start + j))
-                if masses is not None:
-                    weight = weight * load(masses, start + i) * load(masses, start + j)
+                if row_weights is not None:
+                    weight = weight * load(row_weights, start + i) * load(row_weights, start + j)
                 p, c = pair_terms(weight, odds_i, load(odds, start + j))
                 store(pull, j, load(pull, j) + p)
                 store(curve, j, load(curve, j) + c)

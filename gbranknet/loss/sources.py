@@ -17,7 +17,8 @@ from gbranknet.loss.probabilities import gap_curvature, gap_slope
 from gbranknet.loss.short_queries import SHORT_QUERY, ShortQueries, worth_bundling
 from gbranknet.loss.weights import PairWeights, unweighted
 from gbranknet.metrics.conventions import Conventions
-from gbranknet.metrics.grid import Blocks, LabelOrder, add_from_other_blocks
+from gbranknet.pairs.convolution import add_from_other_blocks, suits_grid
+from gbranknet.pairs.order import Blocks, LabelOrder
 
 # In a large query, rank-weighted pairs must hold one of this many top rows. A multiple of LANES.
 TOP_ROWS = 128
@@ -30,27 +31,36 @@ class Source(Protocol):
 
 class _FromLabels:
     def __init__(
-        self, order: LabelOrder, weights: PairWeights, masses: Floats | None, threads: int | None
+        self,
+        order: LabelOrder,
+        weights: PairWeights,
+        row_weights: Floats | None,
+        threads: int | None,
     ) -> None:
-        self.order, self.weights, self.masses, self._threads = order, weights, masses, threads
+        self.order, self.weights, self.row_weights, self._threads = (
+            order,
+            weights,
+            row_weights,
+            threads,
+        )
 
     def _exact(self, blocks: Blocks, skipped: NDArray[np.bool_] | bool = False) -> AllPairs:
         """The pairs within blocks of the label order, less the blocks whose rows are `skipped`."""
         kept = np.repeat(blocks.pairs > 0, blocks.sizes) & np.logical_not(skipped)
         rows = self.order.best.rows[kept]
-        return AllPairs(rows, blocks.only(kept), self.weights, self.masses, self._threads)
+        return AllPairs(rows, blocks.only(kept), self.weights, self.row_weights, self._threads)
 
 
 class LabelPairs(_FromLabels):
     """Every pair of different labels, with weights that do not depend on the scores."""
 
     def add(self, scores: Floats, sigma: float, grad: Singles, hess: Singles) -> None:
-        if not self.order.suits_grid(scores, sigma):
+        if not suits_grid(self.order, scores, sigma):
             self._whole.add(scores, sigma, None, grad, hess)
             return
         bundled = self._short and self._short.add(scores, sigma, grad, hess)
         (self._not_short if bundled else self._within_blocks).add(scores, sigma, None, grad, hess)
-        for rows, bounds, levels, masses in self._large:
+        for rows, bounds, levels, row_weights in self._large:
             margins, sums = scores[rows], np.zeros((2, len(rows)))
             margins *= sigma
             for target in (0, 1):  # a row loses to its better partners, and beats its worse ones
@@ -65,7 +75,7 @@ class LabelPairs(_FromLabels):
                     sums,
                     from_better=not target,
                     levels=levels,
-                    masses=masses,
+                    row_weights=row_weights,
                 )
             _add_to_rows(sums, rows, sigma, grad, hess)
 
@@ -73,17 +83,20 @@ class LabelPairs(_FromLabels):
         winner, loser = self.order.numbered_pairs(np.arange(self.order.worse.sum()))
         weight = (self.weights.levels[winner] - self.weights.levels[loser]).clip(0, 1)
         pairs = replace(Pairs.certain(winner, loser), weight=weight)
-        return ListedPairs(pairs, self.masses).listed()
+        return ListedPairs(pairs, self.row_weights).listed()
 
     @cached_property
     def _large(self) -> list[tuple[Ints, Ints, Floats | None, Floats | None]]:
-        levels, masses = None if self.weights.uniform else self.weights.levels, self.masses
+        levels, row_weights = (
+            None if self.weights.uniform else self.weights.levels,
+            self.row_weights,
+        )
         return [
             (
                 rows,
                 bounds,
                 None if levels is None else levels[rows],
-                None if masses is None else masses[rows],
+                None if row_weights is None else row_weights[rows],
             )
             for _, rows, bounds in self.order.large_queries()
         ]
@@ -92,7 +105,9 @@ class LabelPairs(_FromLabels):
     def _short(self) -> ShortQueries | None:
         if not len(chosen := worth_bundling(self.order.best)):
             return None
-        return ShortQueries(self.order, chosen, self.weights.levels, self.masses, self._threads)
+        return ShortQueries(
+            self.order, chosen, self.weights.levels, self.row_weights, self._threads
+        )
 
     @cached_property
     def _not_short(self) -> AllPairs:
@@ -112,10 +127,10 @@ class RankedPairs(_FromLabels):
     """Pairs of different labels, weighted by their ranks. Large queries keep the top's pairs."""
 
     def add(self, scores: Floats, sigma: float, grad: Singles, hess: Singles) -> None:
-        assert self.weights.worths is not None
+        assert self.weights.discounts is not None
         ranked = self._tie_order.sorted_by(scores)
-        worths = self.weights.worths(ranked)
-        self._small.add(scores, sigma, worths, grad, hess)
+        discounts = self.weights.discounts(ranked)
+        self._small.add(scores, sigma, discounts, grad, hess)
         if not len(self.order.large):
             return
         places, as_better, as_worse = self._tiles
@@ -123,8 +138,8 @@ class RankedPairs(_FromLabels):
         # The top rows as the better of their pairs and then, upside down, as the worse.
         for sign, blocks in [(1, as_better), (-1, as_worse)]:
             # One thread, since the tiles of a query share its top rows.
-            pairs = AllPairs(rows, blocks, self.weights, self.masses, threads=1, sign=sign)
-            pairs.add(scores, sigma, worths, grad, hess)
+            pairs = AllPairs(rows, blocks, self.weights, self.row_weights, threads=1, sign=sign)
+            pairs.add(scores, sigma, discounts, grad, hess)
 
     def _top_first(self, ranked: Queries) -> Ints:
         """The ranked rows, but below a large query's top in an order that reads memory in turn."""
@@ -162,10 +177,10 @@ class RankedPairs(_FromLabels):
             stretches = np.array_split(rest, len(rest) // _ROWS_IN_CACHE + 1)
             tiles += [np.concatenate([top, stretch]) for stretch in stretches]
             is_first += [k == 0 for k in range(len(stretches))]
-        layout = Queries.from_sizes(list(map(len, tiles)))
-        in_top, others = layout.places() < TOP_ROWS, layout.expand(layout.sizes - TOP_ROWS)
-        as_better = in_top * (others + TOP_ROWS * layout.expand(np.array(is_first)))
-        bounds = layout.bounds
+        tiling = Queries.from_sizes(list(map(len, tiles)))
+        in_top, others = tiling.places() < TOP_ROWS, tiling.expand(tiling.sizes - TOP_ROWS)
+        as_better = in_top * (others + TOP_ROWS * tiling.expand(np.array(is_first)))
+        bounds = tiling.bounds
         return np.concatenate(tiles), Blocks(bounds, as_better), Blocks(bounds, in_top * others)
 
     @cached_property
@@ -174,20 +189,20 @@ class RankedPairs(_FromLabels):
 
 
 class TiedPairs:
-    """Pairs of equal labels with target 1/2; each weighs the product of its rows' `masses`.
+    """Pairs of equal labels with target 1/2; each weighs the product of its rows' `row_weights`.
 
     Such a pair costs half a win for each side. So every group of equal labels is doubled, and the
     copies that win are paired with the copies that lose.
     """
 
-    def __init__(self, order: LabelOrder, masses: Floats, threads: int | None) -> None:
+    def __init__(self, order: LabelOrder, row_weights: Floats, threads: int | None) -> None:
         group = order.best.expand(order.best.bounds[:-1]) + order.better
-        self._halved = masses**2 / 2
+        self._halved = row_weights**2 / 2
         labels = np.repeat([1.0, 0.0], len(group))
         doubled = LabelOrder(labels, Queries.from_ids(np.tile(group, 2)))
         weights = unweighted(labels, doubled, Conventions())
         self._pairs = LabelPairs(doubled, weights, np.tile(np.sqrt(self._halved), 2), threads)
-        self._has_twin = np.bincount(group, masses > 0)[group] > 1
+        self._has_twin = np.bincount(group, row_weights > 0)[group] > 1
 
     def add(self, scores: Floats, sigma: float, grad: Singles, hess: Singles) -> None:
         both = np.zeros((2, 2 * len(scores)), np.float32)
@@ -200,8 +215,8 @@ class TiedPairs:
 class ListedPairs:
     """Explicit preferences."""
 
-    def __init__(self, pairs: Pairs, masses: Floats | None) -> None:
-        self._pairs = pairs if masses is None else pairs.weighted_by(masses)
+    def __init__(self, pairs: Pairs, row_weights: Floats | None) -> None:
+        self._pairs = pairs if row_weights is None else pairs.weighted_by(row_weights)
 
     def listed(self) -> Pairs:
         return self._pairs

@@ -5,7 +5,7 @@ For a better document i and a worse one j of query q, the weight is
     span_q × clamp(level_i - level_j, 0, 1) × rank factor
 
 Levels are scaled into float32's range, and `span` restores their size. The rank factor is
-(worth_a - worth_b) × boost_a, with a the one of the two that is ranked higher and b the other.
+(discount_a - discount_b) × boost_a, where a is the one that is ranked higher, and b the other.
 """
 
 from collections.abc import Callable
@@ -18,16 +18,16 @@ from gbranknet.data.queries import Queries
 from gbranknet.jit import kernel
 from gbranknet.metrics.conventions import Conventions
 from gbranknet.metrics.evaluator import ideal_dcg, log_discounts
-from gbranknet.metrics.grid import LabelOrder
+from gbranknet.pairs.order import LabelOrder
 
 
 @dataclass(frozen=True)
 class PairWeights:
-    """`levels` and `boosts` are in row order. `worths` maps ranked queries to one for each row."""
+    """`levels` and `boosts` are in row order. `discounts` maps ranked queries to each row's."""
 
     levels: Floats
     spans: Floats
-    worths: Callable[[Queries], Floats] | None = None
+    discounts: Callable[[Queries], Floats] | None = None
     boosts: Floats | None = None
     uniform: bool = False
 
@@ -53,19 +53,19 @@ def ndcg_change(labels: Floats, order: LabelOrder, conventions: Conventions) -> 
     return replace(
         weights,
         spans=weights.spans / np.where(ideal > 0, ideal, 1),
-        worths=lambda ranked: ranked.in_row_order(by_place),
+        discounts=lambda ranked: ranked.in_row_order(by_place),
     )
 
 
 def err_change(labels: Floats, order: LabelOrder, conventions: Conventions) -> PairWeights:
-    """|ΔERR| if the two swapped places: |R_i - R_j| (worth_a - worth_b) / (1 - R_a)"""
+    """|ΔERR| if the two swapped places: |R_i - R_j| (discount_a - discount_b) / (1 - R_a)"""
     lift = -min(labels.min(), 0)
     lifted = replace(conventions, top_grade=(conventions.top_grade or 0) + lift)
     chances = lifted.stop_chances(labels + lift)
     passes = np.maximum(1 - chances, 2.0**-40)  # R rounds to 1 on a long scale
     return replace(
         _differences(chances, order.best),
-        worths=lambda ranked: _err_worths(passes, ranked.rows, ranked.bounds),
+        discounts=lambda ranked: _err_discounts(passes, ranked.rows, ranked.bounds),
         boosts=1 / passes,
     )
 
@@ -81,21 +81,21 @@ def _differences(values: Floats, queries: Queries) -> PairWeights:
 
 
 @kernel
-def _err_worths(passes: Floats, rows: Ints, bounds: Ints) -> Floats:
+def _err_discounts(passes: Floats, rows: Ints, bounds: Ints) -> Floats:
     """What ERR would gain if the document at each place r satisfied every reader.
 
     That is Σ over t >= r of (1/t - 1/(t + 1)) × the chance of reading on past t.
     """
-    worths = np.empty(len(rows))
+    discounts = np.empty(len(rows))
     for q in range(len(bounds) - 1):
         start, size = bounds[q], bounds[q + 1] - bounds[q]
         reading = 1.0
         for i in range(start, start + size):
             reading = reading * passes[rows[i]] if reading > 1e-25 else 0.0  # no slow subnormals
-            worths[rows[i]] = reading
-        worth = reading / (size + 1)
+            discounts[rows[i]] = reading
+        discount = reading / (size + 1)
         for place in range(size, 0, -1):
             row = rows[start + place - 1]
-            worth += worths[row] / (place * (place + 1))
-            worths[row] = worth
-    return worths
+            discount += discounts[row] / (place * (place + 1))
+            discounts[row] = discount
+    return discounts

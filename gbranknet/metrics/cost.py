@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from gbranknet.arrays import Floats, Ints
 from gbranknet.jit import kernel
-from gbranknet.metrics.grid import LabelOrder, add_from_other_blocks
+from gbranknet.pairs.convolution import add_from_other_blocks, suits_grid
+from gbranknet.pairs.order import LabelOrder
 
 
 def gap_cost(gap: Floats, target: ArrayLike = 1.0) -> Floats:
@@ -19,7 +20,7 @@ def gap_cost(gap: Floats, target: ArrayLike = 1.0) -> Floats:
 
 def query_costs(order: LabelOrder, scores: Floats, sigma: float) -> Floats:
     """Each query's total cost, over its pairs of different labels."""
-    gridded = order.suits_grid(scores, sigma)
+    gridded = suits_grid(order, scores, sigma)
     blocks = order.blocks if gridded else order.whole
     by_block = _cost_sum(sigma * scores[order.best.rows], blocks.partners, blocks.bounds)
     costs = np.add.reduceat(by_block, np.searchsorted(blocks.bounds, order.best.bounds[:-1]))

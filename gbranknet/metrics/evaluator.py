@@ -16,8 +16,9 @@ from gbranknet.jit import kernel
 from gbranknet.metrics import lists, pairs
 from gbranknet.metrics.conventions import Conventions
 from gbranknet.metrics.cost import gap_cost, query_costs
-from gbranknet.metrics.grid import LabelOrder
 from gbranknet.metrics.names import LIST_METRICS, ON_LISTED_PAIRS, Metric
+from gbranknet.pairs.order import LabelOrder
+from gbranknet.pairs.ties import rank_spans
 
 # From scores, and the queries in their order, to one value for each query: NaN where undefined.
 Measure = Callable[[Floats, Queries], Floats]
@@ -160,7 +161,7 @@ class Evaluator:
         spreads = np.sqrt(self.queries.reduce(np.add, centred**2) * (n**3 - n) / 12)
 
         def measure(scores: Floats, ranked: Queries) -> Floats:
-            above, below = pairs.rank_spans(scores, ranked.rows, ranked.bounds)
+            above, below = rank_spans(scores, ranked.rows, ranked.bounds)
             correlations: Floats = ranked.reduce(np.add, centred * (below - above) / 2) / spreads
             return correlations
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from gbranknet.data.dataset import RankingData
-from gbranknet.metrics.sampling import sample_pairs
+from gbranknet.pairs.sampling import sample_pairs
 
 SUSPICIOUS_ACCURACY = 0.98
 _FEWEST_PAIRS, _MOST_PAIRS = 50, 2000

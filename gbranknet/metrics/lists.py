@@ -1,24 +1,14 @@
 """Kernels of the metrics that read a ranked list from the top.
 
 Each takes a value and a score for every row, the rows of each query in ranked order, and a cutoff,
-and returns one sum for each query. A run of tied scores adds its expected value over all orders.
+and returns one sum for each query. A group of tied scores adds its expected value over all orders.
 """
 
 import numpy as np
 
 from gbranknet.arrays import Floats, Ints
-from gbranknet.jit import inline, kernel, unsigned
-
-
-@inline
-def tied_run(values: Floats, scores: Floats, rows: Ints, at: int, stop: int) -> tuple[int, float]:
-    """The length of the run of equal scores that starts at `at`, and the sum of its values."""
-    first = unsigned(rows[unsigned(at)])
-    end, total = at + 1, float(values[first])
-    while end < stop and scores[unsigned(rows[unsigned(end)])] == scores[first]:
-        total += values[rows[end]]
-        end += 1
-    return end - at, total
+from gbranknet.jit import inline, kernel
+from gbranknet.pairs.ties import tie_group
 
 
 @kernel
@@ -29,11 +19,11 @@ def discounted_sum(
     sums = np.zeros(len(bounds) - 1)
     for q in range(len(sums)):
         start, stop = bounds[q], bounds[q + 1]
-        run_end, mean, total = 0, 0.0, 0.0
+        tie_end, mean, total = 0, 0.0, 0.0
         for place in range(min(len(discounts), stop - start)):
-            if place == run_end:
-                tied, mean = tied_run(values, scores, rows, start + place, stop)
-                run_end, mean = place + tied, mean / tied
+            if place == tie_end:
+                tied, mean = tie_group(values, scores, rows, start + place, stop)
+                tie_end, mean = place + tied, mean / tied
             total += mean * discounts[place]
         sums[q] = total
     return sums
@@ -46,7 +36,7 @@ def precision_sum(relevant: Floats, scores: Floats, rows: Ints, bounds: Ints, k:
     for q in range(len(sums)):
         place, depth, found = 0, min(k, bounds[q + 1] - bounds[q]), 0.0
         while place < depth:
-            tied, hits = tied_run(relevant, scores, rows, bounds[q] + place, bounds[q + 1])
+            tied, hits = tie_group(relevant, scores, rows, bounds[q] + place, bounds[q + 1])
             # Given a hit at one place of the run, each earlier place is a hit with this chance.
             another = (hits - 1) / max(tied - 1, 1)
             for j in range(min(tied, depth - place)):
@@ -65,7 +55,7 @@ def reciprocal_stop(chances: Floats, scores: Floats, rows: Ints, bounds: Ints, k
         place, depth, reading = 0, min(k, bounds[q + 1] - bounds[q]), 1.0
         while place < depth and reading > 0:
             at = bounds[q] + place
-            tied, total = tied_run(chances, scores, rows, at, bounds[q + 1])
+            tied, total = tie_group(chances, scores, rows, at, bounds[q + 1])
             # passes[j] <= exp(-j × mean chance), so nothing measurable is left after `reach`.
             reach = int(min(tied, depth - place, 40 * tied / total + 1))
             _fill_pass_chances(chances, rows, at, tied, reach, passes)

@@ -1,28 +1,10 @@
-"""Kernels of the metrics that compare every document of a query with every other."""
+"""The kernel of pair accuracy, which compares every document of a query with every other."""
 
 import numpy as np
 
 from gbranknet.arrays import Floats, Ints
 from gbranknet.jit import kernel
-from gbranknet.metrics.lists import tied_run
-
-
-@kernel
-def rank_spans(values: Floats, rows: Ints, bounds: Ints) -> tuple[Ints, Ints]:
-    """For each row, how many rows of its query are above it and how many below.
-
-    `rows` are in falling order of `values`.
-    """
-    above, below = np.empty_like(rows), np.empty_like(rows)
-    for q in range(len(bounds) - 1):
-        at = bounds[q]
-        while at < bounds[q + 1]:
-            tied, _ = tied_run(values, values, rows, at, bounds[q + 1])
-            for i in range(at, at + tied):
-                above[rows[i]] = at - bounds[q]
-                below[rows[i]] = bounds[q + 1] - at - tied
-            at += tied
-    return above, below
+from gbranknet.pairs.ties import tie_group
 
 
 @kernel
@@ -38,7 +20,7 @@ def agreement(better: Ints, scores: Floats, rows: Ints, bounds: Ints) -> Floats:
         start, stop = bounds[q], bounds[q + 1]
         at = start
         while at < stop:
-            tied, _ = tied_run(scores, scores, rows, at, stop)
+            tied, _ = tie_group(scores, scores, rows, at, stop)
             for i in range(at, at + tied):
                 seen_better = seen_as_good = 0
                 node = better[rows[i]]

@@ -9,7 +9,7 @@ import numpy as np
 from gbranknet.arrays import Floats
 from gbranknet.data.dataset import RankingData
 from gbranknet.loss.probabilities import gap_curvature, gap_slope
-from gbranknet.metrics.sampling import sample_pairs
+from gbranknet.pairs.sampling import sample_pairs
 
 _PAIRS = 30_000
 

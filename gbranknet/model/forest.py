@@ -13,7 +13,7 @@ from scipy import sparse
 
 from gbranknet.arrays import Floats, Ints, Matrix
 from gbranknet.data.schema import Schema
-from gbranknet.jit.threads import Shares
+from gbranknet.jit.threads import Partition
 from gbranknet.model.nodes import ZERO_IS_MISSING, Nodes
 from gbranknet.model.scorer import BLOCK, FastScorer
 
@@ -102,7 +102,7 @@ class Forest:
             part = X if last - first == len(scores) else X[first:last]
             scores[first:last] = booster.predict(part, num_threads=1)
 
-        Shares(np.full(len(scores), 30.0 * len(self.trees)), threads).run(work)
+        Partition(np.full(len(scores), 30.0 * len(self.trees)), threads).run(work)
         return scores
 
     @cached_property

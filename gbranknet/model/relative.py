@@ -11,7 +11,7 @@ from gbranknet.data.memory import require_room
 from gbranknet.data.queries import Queries
 from gbranknet.data.schema import Schema
 from gbranknet.jit import kernel
-from gbranknet.jit.threads import Shares
+from gbranknet.jit.threads import Partition
 
 KINDS = ("z-score", "percentile")
 MOST_COLUMNS = 1000
@@ -51,7 +51,7 @@ def with_relative(X: Matrix, queries: Queries, columns: list[int]) -> Matrix:
     chosen = X[:, columns].toarray() if sparse.issparse(X) else X[:, columns]
     chosen = np.ascontiguousarray(chosen, np.float64)
     added = np.empty((len(chosen), len(KINDS) * len(columns)))
-    Shares(40.0 * len(columns) * queries.sizes).run(
+    Partition(40.0 * len(columns) * queries.sizes).run(
         lambda first, last: _relate(chosen, queries.rows, queries.bounds[first : last + 1], added)
     )
     return sparse.hstack([X, added], "csr") if sparse.issparse(X) else np.hstack([X, added])

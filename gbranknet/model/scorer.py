@@ -12,7 +12,7 @@ from scipy import sparse
 
 from gbranknet.arrays import Floats, Ints, Matrix
 from gbranknet.jit import inline, kernel, unsigned
-from gbranknet.jit.threads import Shares
+from gbranknet.jit.threads import Partition
 from gbranknet.model.nodes import CATEGORY, NAN_GOES_LEFT, Nodes
 
 BLOCK = 128
@@ -47,7 +47,7 @@ class FastScorer:
         if blocks <= 1:
             work(0, blocks)
         else:
-            Shares(np.full(blocks, self._cost_of_a_block), threads).run(work)
+            Partition(np.full(blocks, self._cost_of_a_block), threads).run(work)
         return scores
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from gbranknet.arrays import Ints
 from gbranknet.data.dataset import RankingData
 from gbranknet.data.pairs import Pairs
-from gbranknet.metrics.grid import LabelOrder
+from gbranknet.pairs.order import LabelOrder
 
 
 def sample_pairs(data: RankingData, most: int) -> Pairs:

@@ -1,0 +1,1 @@
+"""The pairs that labels imply, which the loss and the metrics both work on."""
