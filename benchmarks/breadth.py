@@ -168,7 +168,10 @@ def tables() -> Rows:
 
 
 def others() -> Rows:
-    data, path = gb.make_ranking(1000, (40, 80), 40, seed=5), str(cache_folder() / "other.txt")
+    data, path = (
+        gb.make_ranking(1000, (40, 80), 40, random_state=5),
+        str(cache_folder() / "other.txt"),
+    )
     yield row(
         "write_svmlight",
         partial(gb.write_svmlight, data, path),

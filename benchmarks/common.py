@@ -31,7 +31,7 @@ def real_set(name: str) -> gb.RankingData:
 
 def web_like(n_queries: int = 2000, seed: int = 0) -> gb.RankingData:
     """Synthetic data in the shape of MSLR-WEB: about 120 rows a query, and 136 features."""
-    return gb.make_ranking(n_queries, (40, 200), 136, seed=seed)
+    return gb.make_ranking(n_queries, (40, 200), 136, random_state=seed)
 
 
 def cache_folder() -> Path:

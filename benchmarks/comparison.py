@@ -13,7 +13,7 @@ from common import SUITE, print_table, real_set
 import gbranknet as gb
 from gbranknet.analysis.fitting import Fitting
 from gbranknet.jit.threads import thread_count
-from gbranknet.training.lesson import Lesson
+from gbranknet.training.objective import BoundObjective
 
 SPENT: Counter[str] = Counter()
 COUNTING = Lock()
@@ -64,7 +64,7 @@ def false_positives(trials: int = 1000) -> None:
     found = []
     for trial in range(trials):
         twins = {str(k): gb.GBRankNet(n_rounds=60, random_state=2 * trial + k) for k in (0, 1)}
-        result = gb.compare(gb.make_ranking(seed=trial), twins, metrics="ndcg@10")
+        result = gb.compare(gb.make_ranking(random_state=trial), twins, metrics="ndcg@10")
         found.append("no detectable" not in result.verdict)
     print(f"\nFalse positives: {np.mean(found):.1%} of {trials} comparisons")
 
@@ -78,7 +78,7 @@ if __name__ == "__main__":
         clock(lgb.Dataset, "construct")
         clock(lgb.Booster, "__init__")
         clock(lgb.Booster, "update")
-        clock(Lesson, "__call__")
+        clock(BoundObjective, "__call__")
         clock(Fitting, "_train")
         clock(Fitting, "_fit")
         sets = {name: real_set(name) for name in SUITE} | {

@@ -11,7 +11,8 @@ from common import THREADS, duration, in_child, print_table, race, web_like, web
 from sklearn.datasets import load_svmlight_file
 
 import gbranknet as gb
-from gbranknet.training.recipe import Shape, tree_settings
+from gbranknet.training.checks import DataStats
+from gbranknet.training.recipe import for_trees
 
 
 def numpy_loop(scores: np.ndarray, data: gb.RankingData) -> tuple[np.ndarray, np.ndarray]:
@@ -80,7 +81,10 @@ if __name__ == "__main__":
     web = web_like()
     print(web.summary())
     objective(web)
-    settings = {"LightGBM's defaults": {}, "gbranknet's": tree_settings(Shape.of(web), {})}
+    settings = {
+        "LightGBM's defaults": {},
+        "gbranknet's": for_trees(DataStats.of(web), {})["params"],
+    }
     print_table(
         ["Trees", "Pair weight", "RankNet", "lambdarank", "Ratio", "Objective's share"],
         (

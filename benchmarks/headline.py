@@ -19,8 +19,7 @@ import gbranknet as gb
 
 OURS = """
 import gbranknet as gb
-from gbranknet.training.baselines import Lambdarank
-model = {kind}(n_rounds=None if STOP else 200).fit(gb.load(PATH))
+model = gb.GBRankNet(objective={objective!r}, n_rounds=None if STOP else 200).fit(gb.load(PATH))
 model.save(OUT)
 """
 LIGHTGBM = """
@@ -82,8 +81,8 @@ def by_catboost(path: str, X):
 
 
 RANKERS = {
-    "gbranknet": (OURS.format(kind="gb.GBRankNet"), by_lightgbm),
-    "lambdarank, with our reader and trees": (OURS.format(kind="Lambdarank"), by_lightgbm),
+    "gbranknet": (OURS.format(objective="ranknet"), by_lightgbm),
+    "lambdarank, with our reader and trees": (OURS.format(objective="lambdarank"), by_lightgbm),
     "scikit-learn's reader and lambdarank": (LIGHTGBM.format(leaves=31), by_lightgbm),
     "the same, 255 leaves": (LIGHTGBM.format(leaves=255), by_lightgbm),
     "XGBoost rank:ndcg": (XGBOOST.format(objective="rank:ndcg"), by_xgboost),

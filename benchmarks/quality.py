@@ -17,7 +17,6 @@ import peers
 from common import SUITE, print_table, real_set
 
 import gbranknet as gb
-from gbranknet.training.baselines import Lambdarank
 
 
 def ours(kind: type = gb.GBRankNet, **settings: object) -> Callable:
@@ -42,8 +41,8 @@ PEERS = {
 }
 ABLATION = {
     "The default": ours(),
-    "lambdarank as the loss": ours(Lambdarank),
-    "Textbook RankNet as the loss": ours(pair_weight="none", normalize=0.0),
+    "lambdarank as the loss": ours(objective="lambdarank"),
+    "Textbook RankNet as the loss": ours(pair_weight="none", normalize=0.0, hessian_floor=False),
     "Pairs weighted by ΔNDCG": ours(pair_weight="ndcg"),
     "Without `extra_trees`": ours(extra_trees=False),
     "Without `min_rounds`": ours(min_rounds=1),

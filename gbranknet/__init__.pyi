@@ -28,6 +28,11 @@ from .errors import GBRankNetError as GBRankNetError
 from .errors import MissingExtraError as MissingExtraError
 from .errors import ModelFileError as ModelFileError
 from .errors import SettingError as SettingError
+from .estimators.loading import load_model as load_model
+from .estimators.networks import LinearRankNet as LinearRankNet
+from .estimators.networks import NeuralRankNet as NeuralRankNet
+from .estimators.ranker import Ranker as Ranker
+from .estimators.trees import GBRankNet as GBRankNet
 from .io.load import load as load
 from .io.svmlight.writer import write_svmlight as write_svmlight
 from .io.trec import read_qrels as read_qrels
@@ -44,11 +49,6 @@ from .metrics.runs import evaluate_run as evaluate_run
 from .serving.exporting import Export as Export
 from .serving.exporting import export as export
 from .training.feval import feval as feval
-from .training.loading import load_model as load_model
-from .training.networks import LinearRankNet as LinearRankNet
-from .training.networks import NeuralRankNet as NeuralRankNet
 from .training.objective import RankNetObjective as RankNetObjective
-from .training.ranker import Ranker as Ranker
-from .training.trees import GBRankNet as GBRankNet
 
 __version__: str

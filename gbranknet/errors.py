@@ -1,4 +1,8 @@
-"""What gbranknet raises and warns of. Each message is written for the user to act on."""
+"""What gbranknet raises and warns of. Each message is written for the user to act on.
+
+A message names a keyword as `qid=` or `decimal=","`, in backticks. The command line prints its own
+option in that place.
+"""
 
 import math
 from collections.abc import Iterable
@@ -6,6 +10,7 @@ from difflib import get_close_matches
 from importlib import import_module
 from numbers import Integral, Real
 from types import ModuleType
+from typing import Self
 
 
 class GBRankNetError(ValueError):
@@ -14,6 +19,10 @@ class GBRankNetError(ValueError):
 
 class DataError(GBRankNetError):
     """The data cannot be read, or cannot serve the job."""
+
+    @classmethod
+    def about(cls, source: str, cause: str) -> Self:
+        return cls(f"{source}: {cause}" if source else cause)
 
 
 class NoRowsError(DataError):

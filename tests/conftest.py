@@ -10,12 +10,12 @@ from gbranknet.cli import main
 
 @pytest.fixture(scope="session")
 def data():
-    return gb.make_ranking(60, seed=1)
+    return gb.make_ranking(60, random_state=1)
 
 
 @pytest.fixture(scope="session")
 def unseen():
-    return gb.make_ranking(60, seed=2).with_query_prefix("u")
+    return gb.make_ranking(60, random_state=2).with_query_prefix("u")
 
 
 @pytest.fixture(scope="session")

@@ -84,7 +84,7 @@ def fuzz_svmlight(path, rng):
     except ValueError:
         expected = []
     try:
-        data = gb.load(path, threads=1)
+        data = gb.load(path, n_jobs=1)
     except gb.DataError:
         assert not expected, text
         return False

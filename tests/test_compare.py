@@ -81,7 +81,7 @@ def test_folds_that_disagree_are_pointed_out():
 def test_each_fold_has_its_own_seed_in_any_spelling(data):
     ours, lightgbms = (gb.cross_validate(data, quick(**{k: 7})) for k in ("random_state", "seed"))
     assert_array_equal(ours.scores, lightgbms.scores)
-    with pytest.raises(gb.SettingError, match="the seed"):
+    with pytest.raises(gb.SettingError, match="random_state"):
         gb.cross_validate(data, quick(random_state=2**40))
 
 
@@ -120,12 +120,10 @@ def test_the_table_follows_from_the_scores(comparison, data):
 def test_the_baselines_are_lightgbms_own(data):
     import lightgbm as lgb
 
-    from gbranknet.training.baselines import DefaultLambdarank
-
     theirs = lgb.LGBMRanker(n_estimators=20, verbose=-1, random_state=0).fit(
         data.X, data.y, group=data.queries.sizes
     )
-    ours = DefaultLambdarank(n_rounds=20).fit(data)
+    ours = gb.GBRankNet(objective="lambdarank", preset="lightgbm", n_rounds=20).fit(data)
     np.testing.assert_allclose(ours.predict(data), theirs.booster_.predict(data.X))
 
 

@@ -153,4 +153,4 @@ def test_a_killed_worker_is_a_clear_error(frame):
         with pytest.raises(gb.ClusterError, match="was lost"):
             model.fit(dd.from_pandas(frame, 4), progress=kill)
         assert time.monotonic() - killed[0] < 60
-        assert not hasattr(model, "record_")
+        assert not hasattr(model, "metadata_")

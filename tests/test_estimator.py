@@ -15,11 +15,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import gbranknet as gb
-from gbranknet.data.searches import searches
 from gbranknet.data.splits import hold_out
-from gbranknet.training import growing
-from gbranknet.training.baselines import Lambdarank
-from gbranknet.training.recipe import Shape, tree_settings
+from gbranknet.training.checks import DataStats
+from gbranknet.training.recipe import for_trees
 
 
 def quick(**params):
@@ -35,7 +33,9 @@ def test_it_ranks_new_queries_far_better_than_any_feature(model, unseen):
 
 @pytest.mark.parametrize(("fixed", "expected"), [(False, [0.1, 63, 255]), (True, [0.2, 103, 63])])
 def test_millions_of_rows_hurry_only_when_the_rounds_are_given(fixed, expected):
-    settings = tree_settings(Shape(2_400_000, 2_400_000 * 136, 1_000_000), {}, fixed_rounds=fixed)
+    settings = for_trees(DataStats(2_400_000, 2_400_000 * 136, 1_000_000), {}, fixed_rounds=fixed)[
+        "params"
+    ]
     assert [settings[key] for key in ("learning_rate", "num_leaves", "max_bin")] == expected
 
 
@@ -50,8 +50,6 @@ def test_the_held_out_figure_comes_from_whole_unseen_queries(data):
     stopping = model.training_.stopping
     assert (stopping.on, stopping.queries, stopping.metric) == ("held-out", 12, "map")
     assert stopping.value == stopping.history[stopping.best_round - 1]
-    from gbranknet.data.splits import hold_out
-
     _, held = hold_out(data.queries, data.usable_queries(), 0.2, seed=0)
     assert model.score(data.take(held)) == pytest.approx(stopping.value)
     # The model does not depend on the labels of those queries, only its length does.
@@ -180,7 +178,8 @@ def test_lightgbms_name_for_the_rounds(data):
     ("params", "message"),
     [
         ({"num_leafs": 3}, "did you mean 'num_lea"),
-        ({"objective": "lambdarank"}, "objective is RankNet"),
+        ({"objective": "huber"}, "unknown objective"),
+        ({"sigmoid": 2}, "LightGBM's own objectives"),
         ({"bagging_by_query": True}, "corrupts"),
         ({"use_quantized_grad": True, "subsample": 0.5}, "crashes"),
         ({"eta": 0.1, "learning_rate": 0.2}, "set twice"),
@@ -246,16 +245,3 @@ def test_the_labels_of_weightless_rows_change_nothing(data):
 def test_nested_parameters_leave_a_model_that_lightgbm_opens(data):
     model = quick(interaction_constraints=[(0, 1), {2, 3}]).fit(data)
     assert not model.feature_importances_[4:].any()
-
-
-@pytest.mark.parametrize("kind", [gb.GBRankNet, Lambdarank])
-def test_huge_data_bins_its_held_out_queries_apart(kind, data, monkeypatch):
-    monkeypatch.setattr(growing, "HUGE", len(data))
-    X = np.ascontiguousarray(np.c_[data.X, np.digitize(data.X[:, 0], [-1, 0, 1])])
-    coded = gb.RankingData.from_arrays(X, data.y, data.qid)
-    settings = {"refit": False, "holdout": 0.2, "num_leaves": 7, "max_rounds": 40}
-    settings["categorical_feature"] = [data.X.shape[1]]
-    train, held = map(coded.take, hold_out(*searches(coded), 0.2, 0))
-    whole, parts = kind(**settings).fit(coded), kind(**settings).fit(train, valid=held)
-    assert whole.training_.stopping.history == parts.training_.stopping.history
-    assert_array_equal(whole.predict(coded), parts.predict(coded))

@@ -39,7 +39,8 @@ def interrupt_at(wanted, rounds):
 )
 def test_a_resumed_fit_is_the_uninterrupted_one(data, tmp_path, settings, stage):
     # With nothing random, the two must agree.
-    plain = {"extra_trees": False, "feature_fraction": 1, "bagging_fraction": 1, "max_rounds": 40}
+    plain = {"extra_trees": False, "feature_fraction": 1, "bagging_fraction": 1}
+    plain |= {} if "n_rounds" in settings else {"max_rounds": 40}
     model, path = gb.GBRankNet(**settings, **plain), tmp_path / "checkpoint"
     expected, training = model.fit(data).predict(data), model.training_
     with pytest.raises(KeyboardInterrupt):
@@ -54,7 +55,7 @@ def test_a_resumed_fit_is_the_uninterrupted_one(data, tmp_path, settings, stage)
         model.fit(data, progress=lambda *report, seen=seen: seen.append(report), **way)
         assert seen[0][1] == 16
         assert_allclose(model.predict(data), expected, atol=1e-5)
-    assert gb.load_model(path).record_.checkpoint is None
+    assert gb.load_model(path).metadata_.checkpoint is None
 
 
 def test_trees_are_added_to_a_finished_model(data):
@@ -158,6 +159,6 @@ def test_resuming_keeps_the_offsets_and_the_initial_model(data, model, tmp_path)
     expected = estimator.fit(data, **given).training_.position_offsets
     with pytest.raises(KeyboardInterrupt):
         estimator.fit(data, **given, progress=interrupt_at("training", 39))
-    with pytest.raises(gb.SettingError, match="another init_model"):
+    with pytest.raises(gb.SettingError, match="another `init_model"):
         estimator.fit(data, **given | {"init_model": None})
     assert_allclose(estimator.fit(data, **given).training_.position_offsets, expected, rtol=0.05)

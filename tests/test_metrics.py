@@ -67,7 +67,7 @@ def test_lightgbms_own_metrics_at_every_round():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_trec_eval(seed):
-    data = gb.make_ranking(40, (2, 15), n_grades=4, seed=seed)
+    data = gb.make_ranking(40, (2, 15), n_grades=4, random_state=seed)
     rng = np.random.default_rng(seed)
     labels, scores = data.y - (rng.random(len(data)) < 0.1), rng.integers(0, 4, len(data))
     docs = np.array([f"d{k}" for k in rng.permutation(len(data))])
@@ -117,7 +117,7 @@ def test_queries_with_nothing_relevant():
     assert result.per_query["mrr"].fillna(-1).to_dict() == {"a": -1, "b": 0.5}
     assert gb.evaluate(*arguments, empty="one") == {"mrr": 0.75}
     assert gb.evaluate(*arguments, empty="zero") == {"mrr": 0.25}
-    assert gb.evaluate(*arguments, empty="zero", weight=[1, 1, 3, 3]) == {"mrr": 0.375}
+    assert gb.evaluate(*arguments, empty="zero", sample_weight=[1, 1, 3, 3]) == {"mrr": 0.375}
 
 
 @pytest.mark.parametrize(

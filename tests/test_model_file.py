@@ -20,7 +20,7 @@ def saved(model, tmp_path):
 def test_everything_comes_back(model, saved, data, tmp_path):
     loaded = gb.load_model(saved)
     assert_array_equal(loaded.predict(data), model.predict(data))
-    assert (loaded.record_, loaded.get_params()) == (model.record_, model.get_params())
+    assert (loaded.metadata_, loaded.get_params()) == (model.metadata_, model.get_params())
     loaded.save(tmp_path / "again.txt")
     assert (tmp_path / "again.txt").read_bytes() == saved.read_bytes()
 
@@ -124,7 +124,7 @@ class TestFeatureNumbers:
         model = gb.GBRankNet().fit(clean.X, clean.y, clean.qid)
         assert_array_equal(model.predict(clean), model.predict(clean.X))
         path = file("0 qid:1 1:2\n")
-        with pytest.raises(gb.DataError, match="index-base"):
+        with pytest.raises(gb.DataError, match="index_base="):
             model.predict(gb.load(path))
         for base, row in [(0, [0, 2, 0]), (1, [2, 0, 0])]:
             assert model.predict(gb.load(path, index_base=base)) == model.predict([row])

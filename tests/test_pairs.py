@@ -15,8 +15,8 @@ from gbranknet.data.pairs import clicks_over_skips
 from gbranknet.data.queries import Queries
 from gbranknet.loss.ranknet import LossOptions, RankNetLoss
 from gbranknet.pairs.sampling import sample_pairs
-from gbranknet.training.lesson import Lesson
-from gbranknet.training.recipe import Shape, tree_settings
+from gbranknet.training.checks import DataStats
+from gbranknet.training.recipe import for_trees, has_few_clicks
 
 
 def all_pairs(data):
@@ -56,7 +56,10 @@ def test_neighbours_give_every_probability():
 
 @pytest.mark.parametrize("settings", [{}, {"pair_weight": "ndcg"}, {"preset": "best"}], ids=str)
 def test_probabilities_are_calibrated_on_new_pairs(settings):
-    model, new = gb.GBRankNet(**settings).fit(gb.make_ranking(300)), gb.make_ranking(300, seed=9)
+    model, new = (
+        gb.GBRankNet(**settings).fit(gb.make_ranking(300)),
+        gb.make_ranking(300, random_state=9),
+    )
     pairs, scores = sample_pairs(new, 10**6), model.predict(new)
     p = model.probability(scores[pairs.winner], scores[pairs.loser])
     confidence = np.maximum(p, 1 - p)
@@ -182,7 +185,7 @@ def test_a_click_beats_the_skips_above_it():
 @pytest.fixture(scope="module")
 def log():
     """Results shown in the order of a weak feature, and looked at less the lower they are."""
-    truth, rng = gb.make_ranking(1500, 10, 6, seed=3), np.random.default_rng(0)
+    truth, rng = gb.make_ranking(1500, 10, 6, random_state=3), np.random.default_rng(0)
     position = truth.queries.ranks(truth.X[:, -2] + rng.normal(size=len(truth)))
     clicked = rng.random(len(truth)) < (0.1 + 0.9 * truth.y / 4) / position
     return replace(truth, y=clicked * 1.0), position
@@ -190,7 +193,7 @@ def log():
 
 @pytest.mark.parametrize("estimator", [gb.GBRankNet, gb.NeuralRankNet])
 def test_offsets_beat_raw_clicks(log, estimator):
-    (clicks, position), new = log, gb.make_ranking(500, 10, 6, seed=4)
+    (clicks, position), new = log, gb.make_ranking(500, 10, 6, random_state=4)
     model = estimator(n_rounds=100 if estimator is gb.GBRankNet else 10)
     raw = gb.evaluate(new.y, model.fit(clicks).predict(new), new.qid)["ndcg@10"]
     model.fit(clicks, position=position)
@@ -201,12 +204,12 @@ def test_offsets_beat_raw_clicks(log, estimator):
 
 
 def test_few_clicks_get_a_more_careful_recipe():
-    truth, new = (gb.make_ranking(600, 25, 12, seed=seed) for seed in (3, 4))
+    truth, new = (gb.make_ranking(600, 25, 12, random_state=seed) for seed in (3, 4))
     chance = 0.01 + 0.3 * (2**truth.y - 1) / 15
     clicks = replace(truth, y=1.0 * (np.random.default_rng(0).random(len(truth)) < chance))
-    assert Shape.of(clicks).has_few_clicks
-    assert not Shape.of(truth).has_few_clicks
-    usual = tree_settings(Shape.of(truth), {})
+    assert has_few_clicks(DataStats.of(clicks))
+    assert not has_few_clicks(DataStats.of(truth))
+    usual = for_trees(DataStats.of(truth), {})["params"]
     careful, plain = (gb.GBRankNet(**settings).fit(clicks) for settings in ({}, usual))
     assert careful.evaluate(new)["ndcg@10"] > plain.evaluate(new)["ndcg@10"]
 
@@ -217,10 +220,10 @@ def test_labels_beside_explicit_pairs_change_nothing(data):
     assert models[0].predict(data).tolist() == models[1].predict(data).tolist()
 
 
-def test_a_cautious_lesson_keeps_the_hessian_of_equal_scores(data):
+def test_the_floor_is_the_hessian_of_equal_scores(data):
     scores, sizes = np.random.default_rng(0).normal(size=len(data)), data.queries.sizes
     expected = lambdas(data.y, scores, sizes)[0], lambdas(data.y, 0 * scores, sizes)[1]
-    assert_close(Lesson(data, LossOptions(), cautious=True)(scores), expected)
+    assert_close(gb.RankNetObjective(hessian_floor=True)(data.y, scores, None, sizes), expected)
 
 
 def test_skip_above_trains(log):

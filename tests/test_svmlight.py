@@ -158,7 +158,7 @@ def test_peak_memory_is_under_twice_the_matrix(file):
     for path in file(text), file(gzip.compress(text, 1), "data.gz"):
         gb.load(CLEAN)
         tracemalloc.start()
-        X = gb.load(path, threads=2).X
+        X = gb.load(path, n_jobs=2).X
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert (X == 0.25).all()

@@ -85,7 +85,7 @@ def test_compressed_parquet_and_several_files(file, tmp_path):
 
 def test_decimal_commas():
     path = INPUTS / "same-or-refused" / "decimal-commas.csv"
-    with pytest.raises(gb.DataError, match="line 2, column 'bm25'.*--decimal ,"):
+    with pytest.raises(gb.DataError, match="line 2, column 'bm25'.*decimal=','"):
         gb.load(path)
     assert_clean(gb.load(path, decimal=","))
 
@@ -133,7 +133,7 @@ def test_a_bad_row_is_named(file, before, row, cause):
             "'-' is not a number",
         ),
         ("qid,label,x,x\n1,1,1,1\n", "'x' is used twice"),
-        ("qid,label,grade,x\n1,1,1,1\n", "choose with --label"),
+        ("qid,label,grade,x\n1,1,1,1\n", "choose with `label=`"),
         ("qid,label,x\n1,1,1\n".encode("utf-16"), "UTF-8"),
         ("qid,label,x\nsøk,1,1\n".encode("latin-1"), "UTF-8"),
     ],

@@ -1,5 +1,7 @@
 """Why is A above B? LightGBM's SHAP values, taken as differences, since only those rank."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,17 +15,35 @@ from gbranknet.data.columns import as_text
 from gbranknet.data.dataset import RankingData
 from gbranknet.data.schema import Schema
 from gbranknet.errors import SettingError
+from gbranknet.estimators.ranker import Ranker
+from gbranknet.estimators.trees import GBRankNet
+from gbranknet.io.inputs import Data, as_data, given_options
 from gbranknet.model.relative import source_columns
-from gbranknet.training.ranker import Ranker
-from gbranknet.training.trees import GBRankNet
 
 _ROWS_FOR_IMPORTANCE = 10_000
 
 
 @dataclass(repr=False)
 class Explanation(Displayed):
-    """`table` has both documents' value of each feature that the model uses, and its `share` of
-    the gap between their `scores`. The shares add up to the gap, and the largest come first."""
+    """Why one document scores above another. It prints as a table, and renders in Jupyter.
+
+    Attributes
+    ----------
+    query : str
+    documents, scores : pairs
+    gap, probability : float
+        The first's lead in score, and the chance that it is the better.
+    table : DataFrame
+        Both documents' value of each feature that the model uses, and its `share` of the gap. The
+        shares add up to the gap, and the largest come first.
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> data = gb.make_ranking()
+    >>> list(gb.explain(gb.GBRankNet().fit(data), data, query=1).table)
+    ['first', 'second', 'share']
+    """
 
     query: str
     documents: tuple[str, str]
@@ -80,20 +100,43 @@ class ImportanceTable(Displayed):
 
 
 def explain(
-    model: Ranker, data: RankingData, query: object, first: object = None, second: object = None
+    model: Ranker,
+    data: Data,
+    query: object,
+    first: object = None,
+    second: object = None,
+    **options: Any,
 ) -> Explanation:
     """Split the gap between two documents' scores among the features.
 
-    Documents are named by id or, without ids, by row number from 1, as `gbranknet predict` prints
-    them. Where none is named, they are the query's top two; where one is, the other is the top.
+    Parameters
+    ----------
+    model : GBRankNet
+    data : path, table, RankingData or (X, y, qid)
+    query : query id
+    first, second : document ids
+        Or, without ids, row numbers from 1. Where none is named, they are the query's top two;
+        where one is, the other is the top.
+    **options
+        For `load`, where `data` is a path or a table.
+
+    Returns
+    -------
+    Explanation
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> data = gb.make_ranking()
+    >>> why = gb.explain(gb.GBRankNet().fit(data), data, query=1, first=3, second=5)
+    >>> bool(abs(why.table["share"].sum() - why.gap) < 1e-9)
+    True
     """
+    data = _read_for(model, data, options)
     rows = np.flatnonzero(as_text(data.qid) == as_text([query])[0])
     if len(rows) < 2:
         raise data.error(f"there is no query {str(query)!r} with two documents")
-    names, members = (
-        as_text(data.document_names()[rows]),
-        data.take(rows).conformed_to(model.schema),
-    )
+    names, members = as_text(data.document_names()[rows]), data.take(rows)
     chosen = []
     for name in (name for name in (first, second) if name is not None):
         if len(found := np.flatnonzero(names == str(name))) != 1:
@@ -119,12 +162,30 @@ def explain(
     )
 
 
-def importance(model: Ranker, data: RankingData) -> pd.Series:
+def importance(model: Ranker, data: Data, **options: Any) -> pd.Series:
     """How far each feature moves a document's score from its query's mean, on average.
 
     A feature that only shifts whole queries changes no ranking, and gets 0. Of large data, a
     seeded sample of the queries is used.
+
+    Parameters
+    ----------
+    model, data, **options
+        As in `explain`.
+
+    Returns
+    -------
+    Series
+        By feature, the largest first.
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> data = gb.make_ranking()
+    >>> gb.importance(gb.GBRankNet(n_rounds=20).fit(data), data).is_monotonic_decreasing
+    True
     """
+    data = _read_for(model, data, options)
     queries, rng = data.queries, np.random.default_rng(0)
     order = rng.permutation(len(queries))
     enough = np.searchsorted(np.cumsum(queries.sizes[order]), _ROWS_FOR_IMPORTANCE) + 1
@@ -136,6 +197,11 @@ def importance(model: Ranker, data: RankingData) -> pd.Series:
     return centred.abs().mean().sort_values(ascending=False, kind="stable").rename("importance")
 
 
+def _read_for(model: Ranker, data: Data, options: dict[str, Any]) -> RankingData:
+    options = given_options(options)
+    return as_data(data, like=model.schema, require=("qid",), n_jobs=model.n_jobs, **options)
+
+
 def _effects(model: Ranker, data: RankingData, rows: Ints) -> tuple[Ints, Floats]:
     """The features in use, and their SHAP values. A relative feature's go to its source."""
     if not isinstance(model, GBRankNet) or model.scorer_.has_linear_leaves:
@@ -143,7 +209,7 @@ def _effects(model: Ranker, data: RankingData, rows: Ints) -> tuple[Ints, Floats
     used = np.unique(model.scorer_.nodes.feature)
     values = model.booster_.predict(model.features_of(data)[rows], pred_contrib=True)
     effects = sparse.csr_matrix(values)[:, used].toarray()
-    sources = source_columns(model.schema.width, model.record_.relative)
+    sources = source_columns(model.schema.width, model.metadata_.relative)
     columns, place = np.unique(sources[used], return_inverse=True)
     summed = np.zeros((len(columns), len(rows)))
     np.add.at(summed, place, effects.T)

@@ -9,34 +9,31 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
 from numbers import Integral
 from threading import Lock
 from typing import NamedTuple, TypeAlias
 
-from sklearn.base import clone
-
 from gbranknet.analysis.folds import Fold, Folds
 from gbranknet.arrays import Floats
 from gbranknet.data.dataset import RankingData
 from gbranknet.errors import DataError, DataWarning
+from gbranknet.estimators.ranker import Ranker
+from gbranknet.estimators.settings import given_params, with_params
+from gbranknet.estimators.trees import GBRankNet
 from gbranknet.jit.threads import thread_count
-from gbranknet.training.bins import SharedBins, sharing_bins
-from gbranknet.training.inputs import check_features
-from gbranknet.training.parameters import main_name
-from gbranknet.training.procedure import Progress
-from gbranknet.training.ranker import Ranker
+from gbranknet.training.bins import BinCache
+from gbranknet.training.callbacks import Progress
 from gbranknet.training.recipe import WORTH_THREADS
-from gbranknet.training.trees import GBRankNet
 
 # Side by side, all folds are in memory at once. This bounds their training values together.
 MOST_VALUES_AT_ONCE = 25_000_000
 # Fewer folds than this run side by side only if they fill every thread.
 ENOUGH_FOLDS = 5
-# LightGBM has one thread count for the whole process, and logs to Python from one thread only.
-_NEED_THEIR_TURN = {"num_threads", "verbosity", "device_type"}
+# LightGBM logs to Python from one thread only, and a device is one for all.
+_NEED_THEIR_TURN = {"verbosity", "device_type"}
 
 # A ranker's name, its model, the rows to score, and the seconds that it took.
 _Trained: TypeAlias = tuple[str, Ranker, RankingData, float]
@@ -52,7 +49,7 @@ class Fit(NamedTuple):
 class _OpenFold:
     number: int
     fold: Fold
-    bins: SharedBins
+    bins: BinCache
     in_use: Lock = field(default_factory=Lock)  # LightGBM's objectives write labels into the bins
 
 
@@ -70,11 +67,10 @@ class Fitting:
         batch = []
         for number, fold in enumerate(folds):
             if number == 0:
-                check_features(fold.train)
                 self._workers = folds_at_once(rankers, self._count, int(fold.train.X.size))
             # Side by side, the wall clock would count the waits for other folds.
             clock = time.perf_counter if self._workers == 1 else time.thread_time
-            batch.append(_OpenFold(number, fold, SharedBins(clock)))
+            batch.append(_OpenFold(number, fold, BinCache(fold.train.X, clock)))
             if self._workers == 1 or number + 1 == self._count:
                 self._score(self._train(batch))
                 batch = []
@@ -119,15 +115,16 @@ class Fitting:
         ranker, (train, valid, test) = self._rankers[name], opened.fold
         if is_trained(ranker):
             return name, ranker, test, 0.0
+        given, bins = given_params(ranker), opened.bins
         model = _with_own_seed(ranker, opened.number, self._count)
         if self._workers > 1:
-            model.n_jobs = 1
-        with opened.in_use, sharing_bins(bins := opened.bins):
+            model.n_jobs = 1  # LightGBM has one thread count for the whole process
+        train, valid = replace(train, bin_cache=bins), None if "n_rounds" in given else valid
+        with opened.in_use:
             started = bins.clock() + bins.seconds_spared
-            valid = None if model.has_fixed_rounds else valid
             model.fit(train, valid=valid, progress=partial(self._report, name, opened.number))
             seconds = bins.clock() + bins.seconds_spared - started
-        model.n_jobs = ranker.n_jobs
+        model.n_jobs = given.get("n_jobs")
         return name, model, test, seconds
 
     def _report(self, name: str, number: int, stage: str, done: int, total: int | None) -> None:
@@ -141,7 +138,9 @@ class Fitting:
 
 def folds_at_once(rankers: Mapping[str, Ranker], folds: int, values_in_each: int) -> int:
     untrained = [ranker for ranker in rankers.values() if not is_trained(ranker)]
-    threads = min((thread_count(ranker.n_jobs) for ranker in untrained), default=1)
+    threads = min(
+        (thread_count(given_params(ranker).get("n_jobs")) for ranker in untrained), default=1
+    )
     if values_in_each < WORTH_THREADS:
         threads = min(threads, 2)  # rounds are so short that more would queue for the GIL
     pays = folds * values_in_each <= MOST_VALUES_AT_ONCE and folds >= min(threads, ENOUGH_FOLDS)
@@ -149,19 +148,17 @@ def folds_at_once(rankers: Mapping[str, Ranker], folds: int, values_in_each: int
 
 
 def is_trained(ranker: Ranker) -> bool:
-    return hasattr(ranker, "record_")
+    return hasattr(ranker, "metadata_")
 
 
 def _trains_beside_others(ranker: Ranker) -> bool:
     """Networks do not, as they hold the GIL."""
-    named = set(map(main_name, ranker.get_params().keys() - {"n_jobs"}))
-    return isinstance(ranker, GBRankNet) and not named & _NEED_THEIR_TURN
+    return isinstance(ranker, GBRankNet) and not given_params(ranker).keys() & _NEED_THEIR_TURN
 
 
 def _with_own_seed(ranker: Ranker, fold: int, folds: int) -> Ranker:
     """A copy. One seed's luck in every fold would pass for a difference."""
-    copy: Ranker = clone(ranker)
-    for name, seed in ranker.get_params().items():
-        if main_name(name) == "seed" and isinstance(seed, Integral) and 0 <= int(seed) < 2**31:
-            copy.set_params(**{name: (int(seed) * folds + fold) % 2**31})
-    return copy
+    seed = given_params(ranker).get("random_state", 0)
+    if isinstance(seed, Integral) and 0 <= int(seed) < 2**31:
+        seed = (int(seed) * folds + fold) % 2**31
+    return with_params(ranker, random_state=seed)

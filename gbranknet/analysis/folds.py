@@ -15,8 +15,14 @@ from gbranknet.arrays import Ints
 from gbranknet.data.dataset import RankingData
 from gbranknet.data.splits import usable_folds
 from gbranknet.errors import DataError, SettingError
+from gbranknet.io.inputs import Data, as_data, as_data_like, given_options
 from gbranknet.io.load import format_of, load
-from gbranknet.training.inputs import as_data, teachable, warn_of_shared_queries
+from gbranknet.training.checks import (
+    DataStats,
+    check_pairs,
+    check_training_data,
+    warn_of_shared_queries,
+)
 
 log = logging.getLogger("gbranknet")
 
@@ -49,36 +55,40 @@ class Folds:
         return folds
 
 
-def make_folds(data: Any, test: Any, n_folds: int, seed: int, **options: Any) -> Folds:
-    """`data` is RankingData, (X, y, qid), files, or a LETOR folder. `options` are `load`'s."""
-    is_folder = isinstance(data, str | os.PathLike) and os.path.isdir(data)
-    if is_folder and format_of(data, options.get("file_format")) != "parquet":
-        if test is not None:
-            raise SettingError("a LETOR folder brings its own test files")
-        return _letor(Path(data), options)
-    data = teachable(_loaded(data, None, options), "offsets")
+def make_folds(
+    source: Data,
+    test: Data | None,
+    folds: int | None,
+    seed: int,
+    n_jobs: int | None,
+    options: dict[str, Any],
+) -> Folds:
+    """`source` is any data, or a LETOR folder. `options` are `load`'s."""
+    options = given_options(options) | {"n_jobs": n_jobs}
+    is_folder = isinstance(source, str | os.PathLike) and os.path.isdir(source)
+    is_letor = is_folder and format_of(source, options.get("file_format")) != "parquet"
+    if is_letor and test is not None:
+        raise SettingError("a LETOR folder brings its own test files")
+    if folds is not None and (test is not None or (is_letor and folds != 5)):
+        raise SettingError("`folds=` would do nothing where the data comes with its own test part")
+    if is_letor:
+        return _letor(Path(source), options)
+    data = as_data(source, **options)
+    check_training_data(DataStats.of(data), data.schema, data.source)
     if test is not None:
-        if data.pairs is not None and not isinstance(test, RankingData):
+        if (test := as_data_like(test, data, options)).pairs is None and data.pairs is not None:
             log.info("the pairs are for training; the test data is scored on its labels")
-        test = teachable(_loaded(test, data, options | {"pairs": None}), "offsets")
+        check_pairs(DataStats.of(test), test.source)
         warn_of_shared_queries(data.shared_queries(test), "test")
-        fold, labels = (
-            Fold(data.grouped(), None, test),
-            np.concatenate([data.y, test.y] if data.has_labels else [test.y]),
-        )
+        fold = Fold(data.grouped(), None, test)
+        labels = np.concatenate([data.y, test.y] if data.has_labels else [test.y])
         return Folds(test, [np.arange(len(test))], lambda _: fold, "a test set", labels)
-    splits = usable_folds(data, n_folds, seed)
+    splits = usable_folds(data, 5 if folds is None else folds, seed)
 
     def make(k: int) -> Fold:
         return Fold(data.take(splits[k][0]).grouped(), None, data.take(splits[k][1]))
 
-    return Folds(data, [rows for _, rows in splits], make, f"{n_folds} folds by query", data.y)
-
-
-def _loaded(source: Any, like: RankingData | None, options: dict[str, Any]) -> RankingData:
-    if isinstance(source, RankingData | tuple):
-        return as_data(source, like=like.schema if like else None)
-    return load(source, **options, like=like)
+    return Folds(data, [rows for _, rows in splits], make, f"{len(splits)} folds by query", data.y)
 
 
 def _letor(folder: Path, options: dict[str, Any]) -> Folds:
@@ -101,12 +111,14 @@ def _letor(folder: Path, options: dict[str, Any]) -> Folds:
 
     def make(k: int) -> Fold:
         train = load(files[k][0], **options).grouped()
+        if k == 0:
+            check_training_data(DataStats.of(train), train.schema, train.source)
         valid, test = (load(paths, **options, like=train) for paths in files[k][1:])
         warn_of_shared_queries(train.shared_queries(test), "test")
         return Fold(train, valid, test)
 
     tests = [load(fold[2], **options) for fold in files]
-    bare = [test.without_features(np.arange(len(test))) for test in tests]
+    bare = [test.without_features() for test in tests]
     if len(RankingData.joined(bare).queries) < sum(len(test.queries) for test in tests):
         bare = [t.with_query_prefix(f"Fold{k}:") for k, t in enumerate(bare, 1)]
     scored = replace(RankingData.joined(bare), source=str(folder))

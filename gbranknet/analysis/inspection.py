@@ -1,26 +1,49 @@
 """`inspect`: what a data set holds, and what in it would mislead training."""
 
+from __future__ import annotations
+
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from gbranknet.analysis.tables import Displayed, TextTable
 from gbranknet.arrays import Floats, Ints, Matrix
 from gbranknet.data.dataset import RankingData
+from gbranknet.data.hashing import CELLS_AT_ONCE, as_bits, row_hashes
+from gbranknet.io.inputs import Data, as_data
 from gbranknet.metrics.leaks import likely_leaks
 from gbranknet.pairs.order import LabelOrder
-from gbranknet.training.inputs import as_data
+from gbranknet.training.checks import DataStats
 
 _LISTED_LABELS = 12
 
 
 @dataclass(repr=False)
 class Inspection(Displayed):
-    """`labels` counts each grade or, with many distinct labels, gives their quartiles. Duplicates
-    are counted within each query. A mostly missing feature is missing in over half of the rows."""
+    """What `inspect` found. It prints as a table, and renders in Jupyter.
+
+    Attributes
+    ----------
+    rows, queries, features, pairs, queries_without_pairs : int
+    query_sizes, labels : dict
+        `labels` counts each grade or, with many distinct labels, gives their quartiles.
+    duplicate_ids, duplicate_features : int
+        Rows that repeat another of their query.
+    categorical, constant, constant_within_queries, mostly_missing : lists of str
+        A mostly missing feature is missing in over half of the rows.
+    likely_leaks : dict
+        The share of the pairs that each such feature orders alone.
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> gb.inspect([[1, 5], [2, 5]], y=[0, 1], qid=[7, 7]).constant
+    ['f1']
+    """
 
     rows: int
     queries: int
@@ -65,17 +88,35 @@ class Inspection(Displayed):
         return [table, *(f"{title}: {_some(items)}" for title, items in lists.items() if items)]
 
 
-def inspect(X: Any, y: Any = None, qid: Any = None) -> Inspection:
-    """Look over RankingData, or arrays, before training on it."""
-    data = as_data(X, y, qid)
-    if not data.has_labels and data.pairs is None:
-        raise data.error("inspection needs labels or pairs")
+def inspect(
+    X: Data, y: ArrayLike | None = None, qid: ArrayLike | None = None, **options: Any
+) -> Inspection:
+    """Look over data before training on it.
+
+    Parameters
+    ----------
+    X : path, table, RankingData, or array of shape (rows, features)
+    y, qid, **options
+        As in `GBRankNet.fit`.
+
+    Returns
+    -------
+    Inspection
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> gb.inspect(gb.make_ranking(query_size=10)).rows
+    1000
+    """
+    data = as_data(X, y, qid, **options)
+    stats = DataStats.of(data)
     query, names = data.queries.numbers(), np.array(data.feature_names, object)
-    varies, varies_inside, missing, fingerprints = _scan(data)
+    varies, varies_inside, missing = _scan(data)
     ids = pd.DataFrame({"query": query, "id": data.document_names()})
     smallest, median, largest = np.quantile(data.queries.sizes, [0, 0.5, 1]).tolist()
     pairs = LabelOrder(data.y, data.queries).worse.sum() if data.pairs is None else len(data.pairs)
-    rows = pd.DataFrame({"query": query, "row": fingerprints})
+    rows = pd.DataFrame({"query": query, "row": row_hashes(data.X)})
     return Inspection(
         rows=len(data),
         queries=len(data.queries),
@@ -83,41 +124,30 @@ def inspect(X: Any, y: Any = None, qid: Any = None) -> Inspection:
         query_sizes={"smallest": smallest, "median": median, "largest": largest},
         labels=_labels(data.y) if data.has_labels else {},
         pairs=int(pairs),
-        queries_without_pairs=int(np.sum(~data.usable_queries())),
+        queries_without_pairs=stats.queries - stats.usable_queries,
         duplicate_ids=0 if data.doc_id is None else int(ids[data.doc_id != ""].duplicated().sum()),
         duplicate_features=int(rows.duplicated().sum()),
         categorical=list(data.schema.categories),
         constant=names[~varies].tolist(),
         constant_within_queries=names[varies & ~varies_inside].tolist(),
         mostly_missing=names[missing > len(data) / 2].tolist(),
-        likely_leaks=likely_leaks(data),
+        likely_leaks=likely_leaks(stats.agreement, data.schema),
     )
 
 
-def _scan(data: RankingData) -> tuple[Any, Any, Ints, Any]:
-    """Whether each column varies at all and within a query, its missing values, and row hashes."""
+def _scan(data: RankingData) -> tuple[Any, Any, Ints]:
+    """Whether each column varies at all and within a query, and its missing values."""
     width, firsts = data.schema.width, data.queries.first_rows()
     varies, varies_inside, missing = np.zeros((3, width), np.int64)
-    multipliers = np.random.default_rng(0).integers(2**63, size=width, dtype=np.uint64) * 2 + 1
-    hashes = []
-    step = len(data) if sparse.issparse(data.X) else max(2**17 // (width + 1), 1)
+    step = len(data) if sparse.issparse(data.X) else max(CELLS_AT_ONCE // (width + 1), 1)
     for start in range(0, len(data), step):
-        rows = _bits(data.X[start : start + step])
+        rows = as_bits(data.X[start : start + step])
         leaders, back = np.unique(firsts[start : start + step], return_inverse=True)
-        heads = _bits(data.X[np.append(leaders, 0)])
+        heads = as_bits(data.X[np.append(leaders, 0)])
         varies_inside += _counts(rows != heads[back])
         varies += _counts(heads[1:] != heads[:-1])
-        missing += _counts(rows == _bits(np.array([np.nan]))[0])
-        hashes.append(rows @ multipliers)
-    return varies + varies_inside > 0, varies_inside > 0, missing, np.concatenate(hashes)
-
-
-def _bits(X: Matrix) -> Matrix:
-    """Integers that are equal where the values are, NaN included, and mixed for hashing."""
-    if sparse.issparse(X):
-        return sparse.csr_matrix((_bits(X.data), X.indices, X.indptr), X.shape)
-    bits = np.where(np.isnan(X), np.nan, X.astype(np.float64) + 0.0).view(np.uint64)
-    return bits ^ (bits >> 32)
+        missing += _counts(rows == as_bits(np.array([np.nan]))[0])
+    return varies + varies_inside > 0, varies_inside > 0, missing
 
 
 def _counts(truths: Matrix) -> Ints:

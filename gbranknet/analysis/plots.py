@@ -1,22 +1,24 @@
 """Plots. Each draws on the Axes that it is given, or on a new one, and returns it."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from gbranknet.analysis.comparison import Comparison
+from gbranknet.analysis.differences import Differences
 from gbranknet.analysis.explanation import Explanation
 from gbranknet.analysis.validation import CrossValidation
 from gbranknet.arrays import Floats
-from gbranknet.data.dataset import RankingData
 from gbranknet.errors import SettingError, import_extra
+from gbranknet.estimators.ranker import Ranker
+from gbranknet.io.inputs import Data, as_data, given_options
 from gbranknet.io.text import printable
 from gbranknet.metrics.evaluator import Evaluator
 from gbranknet.metrics.names import LIST_METRICS, Metric
 from gbranknet.pairs.sampling import sample_pairs
-from gbranknet.training.ranker import Ranker
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,9 +27,25 @@ _GAIN, _LOSS = "#2a7f62", "#c4512d"
 
 
 def plot_learning_curves(
-    source: Ranker | CrossValidation | Comparison, ax: "Axes | None" = None
-) -> "Axes":
-    """The stopping metric after each round, with a dot at the chosen one. Of folds, the first."""
+    source: Ranker | CrossValidation | Differences, ax: Axes | None = None
+) -> Axes:
+    """The stopping metric after each round, with a dot at the chosen one. Of folds, the first.
+
+    Parameters
+    ----------
+    source : Ranker, CrossValidation or Comparison
+    ax : matplotlib Axes
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> gb.plot_learning_curves(gb.GBRankNet().fit(gb.make_ranking())).get_ylabel()
+    'held-out ndcg@10'
+    """
     models = (
         {"": source}
         if isinstance(source, Ranker)
@@ -46,12 +64,31 @@ def plot_learning_curves(
 
 
 def plot_metric_by_cutoff(
-    source: CrossValidation | Comparison,
+    source: CrossValidation | Differences,
     metric: str = "ndcg",
     up_to: int = 20,
-    ax: "Axes | None" = None,
-) -> "Axes":
-    """ndcg, err, map, mrr or precision at each cutoff from 1."""
+    ax: Axes | None = None,
+) -> Axes:
+    """A metric at each cutoff from 1.
+
+    Parameters
+    ----------
+    source : CrossValidation or Comparison
+    metric : {"ndcg", "err", "map", "mrr", "precision"}
+    up_to : int
+    ax : matplotlib Axes
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> result = gb.cross_validate(gb.make_ranking(30), folds=2)
+    >>> gb.plot_metric_by_cutoff(result, "precision", up_to=5).get_ylabel()
+    'precision@k'
+    """
     results, kind = _results(source), Metric.parse(metric).kind
     if kind not in LIST_METRICS:
         raise SettingError(f"{kind} has no cutoff")
@@ -66,9 +103,28 @@ def plot_metric_by_cutoff(
 
 
 def plot_differences(
-    comparison: Comparison, metric: str | None = None, ax: "Axes | None" = None
-) -> "Axes":
-    """Each ranker's difference from the baseline, with its 95% interval."""
+    comparison: Differences, metric: str | None = None, ax: Axes | None = None
+) -> Axes:
+    """Each ranker's difference from the baseline, with its 95% interval.
+
+    Parameters
+    ----------
+    comparison : Comparison
+    metric : str
+        By default the comparison's first.
+    ax : matplotlib Axes
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> result = gb.compare(gb.make_ranking(30), ["gbranknet", "regression"], folds=2)
+    >>> gb.plot_differences(result).get_xlabel()
+    "ndcg@10 minus regression's"
+    """
     metric, ax = metric or comparison.metric, _axes(ax)
     rows = comparison.table.loc[metric].loc[comparison.challengers[::-1]]
     ax.axvline(0, color="grey", linewidth=1)
@@ -80,12 +136,31 @@ def plot_differences(
 
 
 def plot_query_differences(
-    comparison: Comparison,
+    comparison: Differences,
     ranker: str | None = None,
     metric: str | None = None,
-    ax: "Axes | None" = None,
-) -> "Axes":
-    """One ranker's difference from the baseline on each query, from the highest to the lowest."""
+    ax: Axes | None = None,
+) -> Axes:
+    """One ranker's difference from the baseline on each query, from the highest to the lowest.
+
+    Parameters
+    ----------
+    comparison : Comparison
+    ranker, metric : str
+        By default the comparison's first.
+    ax : matplotlib Axes
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> result = gb.compare(gb.make_ranking(30), ["gbranknet", "regression"], folds=2)
+    >>> gb.plot_query_differences(result).get_xlabel()
+    "queries, by gbranknet's lead"
+    """
     ranker, metric, ax = ranker or comparison.challengers[0], metric or comparison.metric, _axes(ax)
     values = comparison.per_query.xs(metric, axis=1)
     gaps = np.sort((values[ranker] - values[comparison.baseline]).dropna())[::-1]
@@ -96,9 +171,28 @@ def plot_query_differences(
 
 
 def plot_metric_by_query_size(
-    source: CrossValidation | Comparison, metric: str | None = None, ax: "Axes | None" = None
-) -> "Axes":
-    """The mean over the queries in each of up to five bands of size."""
+    source: CrossValidation | Differences, metric: str | None = None, ax: Axes | None = None
+) -> Axes:
+    """The mean over the queries in each of up to five bands of size.
+
+    Parameters
+    ----------
+    source : CrossValidation or Comparison
+    metric : str
+        One of those that it measured; by default the first.
+    ax : matplotlib Axes
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> result = gb.cross_validate(gb.make_ranking(30), folds=2)
+    >>> gb.plot_metric_by_query_size(result, "map").get_ylabel()
+    'map'
+    """
     metric, ax = metric or str(source.evaluator.metrics[0]), _axes(ax)
     sizes = pd.Series(source.folds.scored.queries.sizes)
     band = np.searchsorted(np.unique(sizes.quantile([0.2, 0.4, 0.6, 0.8])), sizes)
@@ -110,8 +204,26 @@ def plot_metric_by_query_size(
     return _finished(ax, "documents in the query", metric)
 
 
-def plot_importance(source: Any, top: int = 15, ax: "Axes | None" = None) -> "Axes":
-    """The result of `importance`, or a tree model's shares of split gain."""
+def plot_importance(source: Any, top: int = 15, ax: Axes | None = None) -> Axes:
+    """The result of `importance`, or a tree model's shares of split gain.
+
+    Parameters
+    ----------
+    source : Series or GBRankNet
+    top : int
+        How many features to show.
+    ax : matplotlib Axes
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> gb.plot_importance(gb.GBRankNet().fit(gb.make_ranking())).get_xlabel()
+    'share of split gain'
+    """
     label = "mean effect on the score within a query"
     if isinstance(source, Ranker):
         source, label = (
@@ -121,8 +233,28 @@ def plot_importance(source: Any, top: int = 15, ax: "Axes | None" = None) -> "Ax
     return _bars(source.nlargest(top), label, ax)
 
 
-def plot_explanation(explanation: Explanation, top: int = 15, ax: "Axes | None" = None) -> "Axes":
-    """Each feature's share of the gap between two documents' scores."""
+def plot_explanation(explanation: Explanation, top: int = 15, ax: Axes | None = None) -> Axes:
+    """Each feature's share of the gap between two documents' scores.
+
+    Parameters
+    ----------
+    explanation : Explanation
+    top : int
+        How many features to show. The rest share one bar.
+    ax : matplotlib Axes
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> data = gb.make_ranking()
+    >>> why = gb.explain(gb.GBRankNet().fit(data), data, query=1)
+    >>> len(gb.plot_explanation(why, top=3).patches)
+    4
+    """
     first, second = map(_label, explanation.documents)
     return _bars(
         explanation.largest(top)["share"], f"for {second}  ←  share of the gap  →  for {first}", ax
@@ -130,15 +262,40 @@ def plot_explanation(explanation: Explanation, top: int = 15, ax: "Axes | None" 
 
 
 def plot_calibration(
-    source: Ranker | CrossValidation | Comparison,
-    data: RankingData | None = None,
-    ax: "Axes | None" = None,
-) -> "Axes":
-    """How often the favourite of a pair wins, against P_ij. A model needs unseen `data`."""
+    source: Ranker | CrossValidation | Differences,
+    data: Data | None = None,
+    ax: Axes | None = None,
+    **options: Any,
+) -> Axes:
+    """How often the favourite of a pair wins, against P_ij.
+
+    Parameters
+    ----------
+    source : Ranker, CrossValidation or Comparison
+    data : path, table, RankingData or (X, y, qid)
+        For a model: queries that it was not trained on.
+    ax : matplotlib Axes
+    **options
+        For `load`, where `data` is a path or a table.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> model = gb.GBRankNet().fit(gb.make_ranking())
+    >>> gb.plot_calibration(model, gb.make_ranking(random_state=1)).get_ylabel()
+    'share that it won'
+    """
     if isinstance(source, Ranker):
         if data is None:
             raise SettingError("calibration needs data that the model was not trained on")
+        data = as_data(data, like=source.schema, **given_options(options))
         margins = {"": source.probability_scale_ * source.predict(data)}
+    elif data is not None or options:
+        raise SettingError("only a model needs data; other results bring their own")
     else:
         data, margins = source.folds.scored, {n: _margins(r) for n, r in _results(source).items()}
     pairs, ax = sample_pairs(data, 100_000), _axes(ax)
@@ -160,11 +317,11 @@ def _margins(result: CrossValidation) -> Floats:
     return margins
 
 
-def _results(source: CrossValidation | Comparison) -> dict[str, CrossValidation]:
-    return source.results if isinstance(source, Comparison) else {"": source}
+def _results(source: CrossValidation | Differences) -> dict[str, CrossValidation]:
+    return source.results if isinstance(source, Differences) else {"": source}
 
 
-def _bars(values: pd.Series, label: str, ax: "Axes | None") -> "Axes":
+def _bars(values: pd.Series, label: str, ax: Axes | None) -> Axes:
     ax, places = _axes(ax), -np.arange(len(values))
     ax.barh(places, values, color=[_GAIN if value >= 0 else _LOSS for value in values])
     ax.set_yticks(places, list(map(_label, values.index)))
@@ -178,7 +335,7 @@ def _label(text: object) -> str:
     return f" {label}" if label.startswith("_") else label
 
 
-def _axes(ax: "Axes | None") -> "Axes":
+def _axes(ax: Axes | None) -> Axes:
     return (
         ax
         or import_extra("matplotlib.pyplot", "plot").subplots(
@@ -187,7 +344,7 @@ def _axes(ax: "Axes | None") -> "Axes":
     )
 
 
-def _finished(ax: "Axes", x: str, y: str) -> "Axes":
+def _finished(ax: Axes, x: str, y: str) -> Axes:
     ax.set(xlabel=x, ylabel=y)
     ax.spines[["top", "right"]].set_visible(False)
     if ax.get_legend_handles_labels()[0]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from gbranknet import __version__
 from gbranknet.analysis import plots
-from gbranknet.analysis.comparison import Comparison
+from gbranknet.analysis.differences import Differences
 from gbranknet.analysis.tables import TextTable, in_html
 from gbranknet.errors import import_extra
 from gbranknet.io.files import PathLike, open_output
@@ -34,7 +34,7 @@ figure { margin: 0 } img { width: 100% } figcaption, dt { font-weight: 600 } dd 
 """  # noqa: E501
 
 
-def write_report(comparison: Comparison, path: PathLike) -> None:
+def write_report(comparison: Differences, path: PathLike) -> None:
     tables = [
         b.html() if isinstance(b, TextTable) else f"<p>{in_html(b)}</p>"
         for b in comparison.tables()
@@ -61,7 +61,7 @@ def write_report(comparison: Comparison, path: PathLike) -> None:
         out.write("\n".join(parts))
 
 
-def _plots(comparison: Comparison) -> Iterator[tuple[str, Callable[..., Any]]]:
+def _plots(comparison: Differences) -> Iterator[tuple[str, Callable[..., Any]]]:
     if comparison.challengers:
         yield "Differences, with 95% intervals", partial(plots.plot_differences, comparison)
         yield "Difference on each query", partial(plots.plot_query_differences, comparison)
@@ -85,7 +85,7 @@ def _figure(title: str, draw: Callable[..., Any]) -> str:
     return f'<figure><figcaption>{title}</figcaption><img alt="{title}" src="{source}"></figure>'
 
 
-def _movers(comparison: Comparison) -> str:
+def _movers(comparison: Differences) -> str:
     ours, theirs = comparison.challengers[0], comparison.baseline
     values = comparison.per_query.xs(comparison.metric, axis=1)
     gaps = values[ours] - values[theirs]

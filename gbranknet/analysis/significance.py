@@ -6,6 +6,7 @@ import numpy as np
 from scipy import stats
 
 from gbranknet.arrays import Floats, Ints
+from gbranknet.metrics.names import Metric
 
 LEVEL = 0.05
 # A few folds can seldom prove that they disagree. Asking for proof gives 7% false positives.
@@ -29,6 +30,23 @@ class Difference:
     ties: int
     losses: int
     by_fold: bool
+
+    def interval(self) -> str:
+        return f"{self.low:+.4f} to {self.high:+.4f}"
+
+    def verdict(self, metric: Metric, ours: str, theirs: str) -> str:
+        finding = f"there is no detectable difference between {ours} and {theirs}"
+        if self.p < LEVEL:
+            better = (self.difference > 0) == metric.higher_is_better
+            finding = f"{ours} ranks {'better' if better else 'worse'} than {theirs}"
+        evidence = (
+            f"{self.difference:+.4f}, 95% interval {self.interval()}, p {shown_p(self.p, '= ')}"
+        )
+        return f"On {metric}, {finding} ({evidence})."
+
+
+def shown_p(p: float, equals: str = "") -> str:
+    return "< 0.001" if p < 0.001 else f"{equals}{p:.3f}"
 
 
 def paired_difference(

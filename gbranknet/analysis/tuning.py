@@ -1,18 +1,19 @@
 """`tune`: a search for better settings, judged on queries that the search never saw."""
 
+from __future__ import annotations
+
 import json
 import time
 import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
-from gbranknet.analysis.significance import LEVEL, Difference, paired_difference
+from gbranknet.analysis.significance import Difference, paired_difference
 from gbranknet.analysis.tables import Displayed, TextTable
 from gbranknet.data.dataset import RankingData
 from gbranknet.data.searches import searches
@@ -25,15 +26,23 @@ from gbranknet.errors import (
     require_count,
     require_number,
 )
+from gbranknet.estimators.settings import (
+    changed_params,
+    defaults_of,
+    given_params,
+    with_defaults,
+    with_params,
+)
+from gbranknet.estimators.trees import GBRankNet
 from gbranknet.io.files import PathLike, check_output, open_output
+from gbranknet.io.inputs import Data, as_data, given_options
 from gbranknet.metrics.conventions import Conventions
 from gbranknet.metrics.names import Metric
 from gbranknet.model.file import plain
 from gbranknet.training import parameters, recipe
-from gbranknet.training.bins import SharedBins, sharing_bins
-from gbranknet.training.inputs import as_data, check_features, teachable
-from gbranknet.training.procedure import Progress
-from gbranknet.training.trees import GBRankNet
+from gbranknet.training.bins import BinCache
+from gbranknet.training.callbacks import Progress
+from gbranknet.training.checks import DataStats, check_training_data, for_training
 
 UNSEEN_SHARE = 0.25
 FEWEST_QUERIES = 20
@@ -54,8 +63,26 @@ SPACE: dict[str, Any] = {
 
 @dataclass(repr=False)
 class Tuning(Displayed):
-    """`settings` are for `GBRankNet(**settings)`. `default` and `tuned` are the metric on unseen
-    queries, and `gain` is their paired difference. `trials` has the search's own figures."""
+    """What `tune` found. It prints as a table, and renders in Jupyter.
+
+    Attributes
+    ----------
+    settings : dict
+        For `GBRankNet(**settings)`.
+    default, tuned : float
+        The `metric` on queries that no trial saw, without and with the settings.
+    gain : Difference
+        The paired `difference` of those two, its interval from `low` to `high`, and `p`.
+    trials : DataFrame
+        Each trial's settings and cross-validated figure.
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> result = gb.tune(gb.make_ranking(), gb.GBRankNet(n_rounds=10), trials=2)
+    >>> gb.GBRankNet(**result.settings).n_rounds
+    10
+    """
 
     settings: dict[str, Any]
     metric: str
@@ -65,7 +92,17 @@ class Tuning(Displayed):
     trials: pd.DataFrame
 
     def save(self, path: PathLike) -> None:
-        """Write the settings as JSON, for `gbranknet fit --config`."""
+        """Write the settings as JSON, for the `fit` command's config file.
+
+        Parameters
+        ----------
+        path : path
+
+        Examples
+        --------
+        >>> import gbranknet as gb
+        >>> gb.tune(gb.make_ranking(), gb.GBRankNet(n_rounds=10), trials=1).save("example.json")
+        """
         with open_output(path) as out:
             out.write(json.dumps(self.settings, indent=2, default=plain) + "\n")
 
@@ -84,24 +121,16 @@ class Tuning(Displayed):
         rows = [
             [n, f"{v:.4g}" if isinstance(v, float) else str(v)] for n, v in self.settings.items()
         ]
-        finding = (
-            "no detectable difference"
-            if gain.p >= LEVEL
-            else "a gain"
-            if (gain.difference > 0) == Metric.parse(self.metric).higher_is_better
-            else "a loss"
-        )
         return [
             TextTable([f"best of {len(self.trials)} trials", "value"], rows),
             f"On {gain.wins + gain.ties + gain.losses:,} queries that the search never saw, "
-            f"{self.metric} is {self.tuned:.4f} with these settings and {self.default:.4f} "
-            f"without: {finding} "
-            f"({gain.difference:+.4f}, 95% interval {gain.low:+.4f} to {gain.high:+.4f}).",
+            f"{self.metric} is {self.tuned:.4f} with these settings, {self.default:.4f} without.",
+            gain.verdict(Metric.parse(self.metric), "the tuned model", "the default"),
         ]
 
 
 def tune(
-    data: RankingData | tuple[Any, Any, Any],
+    data: Data,
     model: GBRankNet | None = None,
     *,
     keep: Collection[str] = (),
@@ -109,8 +138,10 @@ def tune(
     seconds: float | None = None,
     folds: int = 3,
     study: PathLike | None = None,
-    seed: int = 0,
+    random_state: int = 0,
+    n_jobs: int | None = None,
     progress: Progress | None = None,
+    **options: Any,
 ) -> Tuning:
     """Search tree and loss settings with Optuna (the `tune` extra), starting from the defaults.
 
@@ -119,28 +150,47 @@ def tune(
 
     Parameters
     ----------
+    data : path, table, RankingData or (X, y, qid)
     model : GBRankNet
         Whatever is changed on it stays fixed, and its `metric` is what the search follows.
-    keep : names
+    keep : list of str
         Further settings to leave as they are.
-    trials, seconds
+    trials : int
+    seconds : float
         Stop at this many trials in all, or start none after this long. With neither, 50 trials.
+    folds : int
     study : path
         A file that keeps the trials, so that the same call goes on from where it stopped.
+    random_state : int
+        For the splits and the choice of trials.
+    n_jobs, progress, **options
+        As in `cross_validate`.
+
+    Returns
+    -------
+    Tuning
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> len(gb.tune(gb.make_ranking(), gb.GBRankNet(n_rounds=10), trials=3).trials)
+    3
     """
     optuna = import_extra("optuna", "tune")
     if not isinstance(model, GBRankNet | None):
         raise SettingError("only trees can be tuned")
-    if seconds is None:
-        require_count("trials", trials := 50 if trials is None else trials)
-    else:
-        require_number("seconds", seconds)
-    search = _Search(
-        as_data(data), GBRankNet() if model is None else clone(model), keep, folds, seed
+    if seconds is None or trials is not None:
+        require_count("`trials=`", trials := 50 if trials is None else trials)
+    if seconds is not None:
+        require_number("`seconds=`", seconds)
+    model = GBRankNet() if model is None else model
+    data = as_data(data, n_jobs=n_jobs or model.n_jobs, **given_options(options))
+    tuner = _Tuner(
+        data, model, [keep] if isinstance(keep, str) else keep, folds, random_state, n_jobs
     )
     started = time.monotonic()
-    with _quiet(optuna), sharing_bins(SharedBins()):
-        history = _open_study(optuna, study, search, seed)
+    with _quiet(optuna):
+        history = _open_study(optuna, study, tuner, random_state)
         while True:
             done = history.get_trials(
                 False, (optuna.trial.TrialState.COMPLETE, optuna.trial.TrialState.PRUNED)
@@ -152,52 +202,59 @@ def tune(
             ):
                 break
             if not done:
-                history.enqueue_trial(search.defaults)
-            history.optimize(search.objective, n_trials=1)
+                history.enqueue_trial(tuner.defaults)
+            history.optimize(tuner.objective, n_trials=1)
         table = pd.DataFrame(
             [{"score": t.value, "state": t.state.name.lower(), **t.params} for t in done]
         )
-        return search.judge(history.best_params, table)
+        return tuner.judge(history.best_params, table)
 
 
-class _Search:
+class _Tuner:
     def __init__(
-        self, data: RankingData, model: GBRankNet, keep: Collection[str], folds: int, seed: int
+        self,
+        data: RankingData,
+        model: GBRankNet,
+        keep: Collection[str],
+        folds: int,
+        seed: int,
+        n_jobs: int | None,
     ) -> None:
-        taught = teachable(data, model.clicks)
-        usable = taught.usable_queries()
-        check_features(data)
-        if usable.sum() < FEWEST_QUERIES:
-            raise data.error(
-                f"tuning needs {FEWEST_QUERIES} queries with pairs, not {usable.sum()}"
-            )
-        usual = GBRankNet().get_params()
+        fingerprint, data = data.fingerprint(), for_training(data)
+        trained_on = for_training(data, model.clicks)
+        check_training_data(stats := DataStats.of(trained_on), data.schema, data.source)
+        if (usable := stats.usable_queries) < FEWEST_QUERIES:
+            raise data.error(f"tuning needs {FEWEST_QUERIES} queries with pairs, not {usable}")
+        usual, given = defaults_of(model), given_params(model)
+        fixed = {*given, *(parameters.main_name(name, usual) for name in keep)}
         self.fixed = {
             k: v
             for k, v in model.get_params().items()
-            if (repr(v) != repr(usual.get(k)) or k in keep) and k != "n_jobs"
+            if k in {*changed_params(model), *keep} - {"n_jobs"}
         }
-        self._model = model.set_params(convention=Conventions.of(model.convention).settled(data.y))
-        self._seen, self._unseen = map(data.take, hold_out(*searches(taught), UNSEEN_SHARE, seed))
-        splits = usable_folds(self._seen, folds, seed)
+        model = with_defaults(model, n_jobs=n_jobs)
+        self._model = with_params(
+            model, convention=Conventions.of(model.convention).settled(data.y)
+        )
+        seen, self._unseen = map(data.take, hold_out(*searches(trained_on), UNSEEN_SHARE, seed))
+        self._seen = _sharing_bins(seen)
         self._folds = [
-            (self._seen.take(train).grouped(), self._seen.take(test)) for train, test in splits
+            (_sharing_bins(seen.take(train)), seen.take(test))
+            for train, test in usable_folds(seen, folds, seed)
         ]
 
-        fixed = {
-            *self.fixed,
-            *keep,
-            *parameters.checked({k: v for k, v in self.fixed.items() if k not in usual}),
-        }
-        if data.pairs is not None or model.tie_weight or model.clicks == "skip_above":
+        if stats.has_pairs or model.tie_weight:
             fixed.add("pair_weight")
-        if "use_quantized_grad" in fixed or "goss" in map(str, self.fixed.values()):
+        if "objective" in given:
+            fixed |= {"pair_weight", "normalize"}
+        if "use_quantized_grad" in given or "goss" in map(str, given.values()):
             fixed |= {"bagging_fraction", "feature_fraction"}
-        starts = usual | recipe.tree_settings(
-            recipe.Shape.of(self._seen), {}, model.preset, model.has_fixed_rounds
-        )
+        if given.get("bagging_freq") == 0:
+            fixed.add("bagging_fraction")
+        settings = recipe.for_trees(DataStats.of(seen), {}, model.preset, "n_rounds" in given)
+        starts = usual | settings["params"]
         self.defaults = {name: starts[name] for name in SPACE if name not in fixed}
-        self.identity = f"{data.fingerprint()} {self.fixed} {folds} {seed}"
+        self.identity = f"{fingerprint} {self.fixed} {folds} {seed}"
 
     def objective(self, trial: Any) -> float:
         settings = {name: _suggest(trial, name) for name in self.defaults}
@@ -216,7 +273,7 @@ class _Search:
 
     def judge(self, best: dict[str, Any], trials: pd.DataFrame) -> Tuning:
         models = [self._fit(self._seen, settings) for settings in (best, self.defaults)]
-        metric = models[0].record_.metric
+        metric = models[0].metadata_.metric
         tuned, default = (model.evaluate(self._unseen, metric) for model in models)
         gain = paired_difference(
             tuned.values_of(metric),
@@ -227,8 +284,12 @@ class _Search:
         return Tuning(self.fixed | best, metric, default[metric], tuned[metric], gain, trials)
 
     def _fit(self, data: RankingData, settings: dict[str, Any]) -> GBRankNet:
-        model: GBRankNet = clone(self._model)
-        return model.set_params(**settings).fit(data)
+        return with_params(self._model, **settings).fit(data)
+
+
+def _sharing_bins(data: RankingData) -> RankingData:
+    data = data.grouped()
+    return replace(data, bin_cache=BinCache(data.X))
 
 
 def _suggest(trial: Any, name: str) -> Any:
@@ -239,7 +300,7 @@ def _suggest(trial: Any, name: str) -> Any:
     return suggest(name, low, high, log=0 < 10 * low <= high)
 
 
-def _open_study(optuna: Any, path: PathLike | None, search: _Search, seed: int) -> Any:
+def _open_study(optuna: Any, path: PathLike | None, tuner: _Tuner, seed: int) -> Any:
     storage = None
     if path is not None:
         check_output(path)
@@ -257,9 +318,9 @@ def _open_study(optuna: Any, path: PathLike | None, search: _Search, seed: int) 
         pruner=optuna.pruners.MedianPruner(n_startup_trials=4),
         load_if_exists=True,
     )
-    if study.user_attrs.setdefault("identity", search.identity) != search.identity:
+    if study.user_attrs.setdefault("identity", tuner.identity) != tuner.identity:
         raise SettingError(f"{path} is a study of other data or settings")
-    study.set_user_attr("identity", search.identity)
+    study.set_user_attr("identity", tuner.identity)
     study.sampler = optuna.samplers.TPESampler(seed=seed + len(study.trials))  # no trial twice
     return study
 

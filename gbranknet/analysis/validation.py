@@ -1,5 +1,7 @@
 """Cross-validation: train on each fold, and score the queries that the fold left out."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -7,20 +9,21 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
-from gbranknet.analysis.fitting import Fitting
+from gbranknet.analysis.fitting import Fitting, is_trained
 from gbranknet.analysis.folds import Folds, make_folds
 from gbranknet.analysis.tables import Displayed, TextTable
 from gbranknet.arrays import Floats
-from gbranknet.errors import DataError
+from gbranknet.errors import DataError, SettingError
+from gbranknet.estimators.ranker import Ranker
+from gbranknet.estimators.settings import with_defaults, with_params
+from gbranknet.estimators.trees import GBRankNet
+from gbranknet.io.inputs import Data
 from gbranknet.metrics.conventions import Conventions
 from gbranknet.metrics.evaluation import Evaluation
 from gbranknet.metrics.evaluator import Evaluator
-from gbranknet.metrics.names import default_metrics, parse_metrics
-from gbranknet.training.procedure import Progress
-from gbranknet.training.ranker import Ranker
-from gbranknet.training.trees import GBRankNet
+from gbranknet.metrics.names import choose_metrics
+from gbranknet.training.callbacks import Progress
 
 
 @dataclass(repr=False)
@@ -38,6 +41,13 @@ class CrossValidation(Displayed):
         Each fold's trained model.
     seconds : list of float
         Each fold's training time, binning included: CPU time, where folds train side by side.
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> result = gb.cross_validate(gb.make_ranking(), gb.GBRankNet(n_rounds=5), folds=2)
+    >>> result.per_fold["queries"].tolist()
+    [50, 50]
     """
 
     folds: Folds
@@ -89,24 +99,53 @@ class CrossValidation(Displayed):
 
 
 def cross_validate(
-    data: Any,
+    data: Data,
     model: Ranker | None = None,
     *,
-    folds: int = 5,
+    folds: int | None = None,
     metrics: str | Iterable[str] | None = None,
     convention: str | Conventions | None = None,
-    seed: int = 0,
+    random_state: int = 0,
+    n_jobs: int | None = None,
     progress: Progress | None = None,
     **options: Any,
 ) -> CrossValidation:
-    """Estimate how well `model` (by default `GBRankNet()`) ranks new queries.
+    """Estimate how well a model ranks new queries.
 
-    `data` is RankingData, (X, y, qid), files, or a LETOR folder. `options` go to `load`. Each
-    fold's model stops early on queries of its own training part.
+    Each fold's model stops early on queries of its own training part.
+
+    Parameters
+    ----------
+    data : path, table, RankingData, (X, y, qid), or a LETOR folder of S1-S5 or Fold1-Fold5
+    model : Ranker
+        By default `GBRankNet()`. It is copied, and not changed.
+    folds : int
+        By default 5. A LETOR folder brings its own.
+    metrics : str or list of str
+        As in `evaluate`. A model without a `metric` of its own stops early on the first.
+    convention, random_state, n_jobs
+        For the figures, the folds and the reading; and for a model that has none of its own.
+    progress : callable
+        As in `GBRankNet.fit`.
+    **options
+        For `load`, where `data` is a path or a table.
+
+    Returns
+    -------
+    CrossValidation
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> round(gb.cross_validate(gb.make_ranking(), folds=3).pooled["ndcg@10"], 1)
+    0.8
     """
-    model = GBRankNet() if model is None else clone(model)
-    made = make_folds(data, None, folds, seed, **options)
+    if not isinstance(model, Ranker | None):
+        raise SettingError(f"the model must be one of gbranknet's, not a {type(model).__name__}")
+    model = GBRankNet() if model is None else with_params(model)
+    made = make_folds(data, None, folds, random_state, n_jobs, options)
     evaluator = evaluator_of(made, metrics, convention or model.convention)
+    model = with_shared_settings(model, evaluator, metrics, random_state, n_jobs)
     results, failures = validate_all({"": model}, made, evaluator, progress)
     if failures:
         raise failures[""]
@@ -117,8 +156,23 @@ def evaluator_of(
     folds: Folds, metrics: str | Iterable[str] | None, convention: str | Conventions | None
 ) -> Evaluator:
     conventions = Conventions.of(convention).settled(folds.labels)
-    chosen = parse_metrics(metrics) if metrics else default_metrics(conventions.read(folds.labels))
+    chosen = choose_metrics(metrics, conventions, folds.labels)
     return Evaluator(folds.scored, chosen, conventions, 1.0)
+
+
+def with_shared_settings(
+    model: Ranker, evaluator: Evaluator, metrics: object, random_state: int, n_jobs: int | None
+) -> Ranker:
+    """An untrained model aims at what it is measured by, unless it has been told otherwise."""
+    if is_trained(model):
+        return model
+    return with_defaults(
+        model,
+        metric=str(evaluator.metrics[0]) if metrics else None,
+        convention=evaluator.conventions,
+        random_state=random_state,
+        n_jobs=n_jobs,
+    )
 
 
 def validate_all(

@@ -3,13 +3,14 @@
 import click
 
 import gbranknet as gb
-from gbranknet.cli import options, setup
+import gbranknet.cli.options as options
+import gbranknet.cli.setup as setup
 from gbranknet.cli.options import Given
 from gbranknet.cli.terminal import Command, note, results_to, show, training_progress
 from gbranknet.errors import import_extra
 from gbranknet.io.files import check_output, protect
 
-_folds = options.count("--folds", "Default: 5.", least=2, default=5)
+_folds = options.count("--folds", "Default: 5.", least=2)
 
 
 @click.command(cls=Command, short_help="Compare with lambdarank, and test the difference.")
@@ -36,7 +37,7 @@ _folds = options.count("--folds", "Default: 5.", least=2, default=5)
 def compare(
     files: tuple[str, ...],
     test: tuple[str, ...],
-    folds: int,
+    folds: int | None,
     add: tuple[str, ...],
     only: tuple[str, ...],
     baseline: str | None,
@@ -45,8 +46,8 @@ def compare(
     per_query: str | None,
     reading: Given,
     conventions: Given,
-    seed: int | None,
-    threads: int | None,
+    random_state: int | None,
+    n_jobs: int | None,
     printing: Given,
 ) -> None:
     """Train four rankers on the same folds of DATA, and say whether they differ.
@@ -80,8 +81,8 @@ def compare(
             metrics=metrics,
             baseline=baseline,
             convention=gb.Conventions.of(**conventions),
-            seed=seed or 0,
-            n_jobs=threads,
+            random_state=random_state or 0,
+            n_jobs=n_jobs,
             progress=progress,
             **reading,
         )
@@ -108,14 +109,14 @@ def compare(
 @options.printing
 def cv(
     files: tuple[str, ...],
-    folds: int,
+    folds: int | None,
     metrics: tuple[str, ...],
     scores: str | None,
     settings: Given,
     reading: Given,
     conventions: Given,
-    seed: int | None,
-    threads: int | None,
+    random_state: int | None,
+    n_jobs: int | None,
     printing: Given,
 ) -> None:
     """Estimate how well a model trained on DATA ranks new queries.
@@ -127,10 +128,7 @@ def cv(
     """
     from gbranknet.io.scores import write_scores
 
-    stop_on = metrics[0].split(",")[0] if metrics else None
-    model = setup.estimator(
-        settings, conventions, metric=stop_on, random_state=seed, n_jobs=threads
-    )
+    model = setup.estimator(settings, conventions)
     if scores:
         protect(*files)
         check_output(scores)
@@ -140,7 +138,8 @@ def cv(
             model,
             folds=folds,
             metrics=metrics,
-            seed=seed or 0,
+            random_state=random_state or 0,
+            n_jobs=n_jobs,
             progress=progress,
             **reading,
         )

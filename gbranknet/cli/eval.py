@@ -5,9 +5,12 @@ from dataclasses import asdict
 import click
 
 import gbranknet as gb
-from gbranknet.cli import options, setup
+import gbranknet.cli.options as options
+import gbranknet.cli.setup as setup
 from gbranknet.cli.options import Given
 from gbranknet.cli.terminal import Command, results_to, show_fields, show_json
+
+_OF_LABELS = {"weight", "lower_is_better", "pairs"}
 
 
 @click.command("eval", cls=Command, short_help="Measure a model, or a TREC run.")
@@ -30,7 +33,7 @@ def evaluate(
     conventions: Given,
     reading: Given,
     cluster: Given,
-    threads: int | None,
+    n_jobs: int | None,
     as_json: bool,
 ) -> None:
     """Measure how well MODEL ranks DATA, by default under the conventions saved in MODEL.
@@ -47,10 +50,12 @@ def evaluate(
         raise click.UsageError("give MODEL and DATA, or --run and --qrels")
     if qrels and cluster:
         raise gb.SettingError("--qrels cannot be used on a cluster")
+    for name in reading if run else reading.keys() & _OF_LABELS if qrels else ():
+        raise gb.SettingError(f"`{name}=` would do nothing with --{'run' if run else 'qrels'}")
     if run and qrels:
-        result = gb.evaluate_run(gb.read_qrels(qrels), gb.read_run(run), metrics, **conventions)
+        result = gb.evaluate_run(qrels, run, metrics, **conventions)
     else:
-        model, files = setup.saved_model(inputs[0], threads), inputs[1:]
+        model, files = setup.saved_model(inputs[0], n_jobs), inputs[1:]
         result = _of_model(model, files, qrels, metrics, conventions, reading, cluster)
 
     if per_query:
@@ -80,7 +85,7 @@ def _of_model(
     if qrels:
         data, scores = model.predict_file(files, **reading)
         run = {"qid": data.qid, "doc_id": data.document_names(), "score": scores}
-        return gb.evaluate_run(gb.read_qrels(qrels), run, metrics, **conventions)
+        return gb.evaluate_run(qrels, run, metrics, **conventions)
     with setup.dask_client(cluster) as client:
         if client:
             from gbranknet.distributed.scoring import evaluate_on_cluster
@@ -88,5 +93,4 @@ def _of_model(
             return evaluate_on_cluster(
                 model, files, metrics, client=client, **conventions, **reading
             )
-    data, scores = model.predict_file(files, **reading, require=("label", "qid"))
-    return model.evaluate(data, metrics, scores=scores, **conventions)
+    return model.evaluate(files, metrics, **conventions, **reading)

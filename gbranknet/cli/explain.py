@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 import gbranknet as gb
-from gbranknet.cli import options, setup
+import gbranknet.cli.options as options
+import gbranknet.cli.setup as setup
 from gbranknet.cli.options import Given
 from gbranknet.cli.terminal import Command, show
 from gbranknet.errors import import_extra
@@ -49,9 +50,10 @@ def explain(
     if plot and image_format not in ("png", "svg", "pdf"):
         raise click.UsageError("--plot needs a name that ends in .png, .svg or .pdf")
     model = setup.saved_model(model_file)
-    data = gb.load(files, **reading, like=model, require=("qid",))
     result: Any = (
-        gb.importance(model, data) if query is None else gb.explain(model, data, query, *documents)
+        gb.importance(model, files, **reading)
+        if query is None
+        else gb.explain(model, files, query, *documents, **reading)
     )
     if plot:
         figure = import_extra("matplotlib.figure", "plot").Figure(

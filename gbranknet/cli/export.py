@@ -3,7 +3,8 @@
 import click
 
 import gbranknet as gb
-from gbranknet.cli import options, setup
+import gbranknet.cli.options as options
+import gbranknet.cli.setup as setup
 from gbranknet.cli.options import Given
 from gbranknet.cli.terminal import Command, note, results_to
 from gbranknet.io.files import open_input
@@ -41,6 +42,8 @@ def export(
       gbranknet export model.txt --to solr -o model.json --check test.svmlight
       gbranknet export model.txt --to opensearch --engine-version 2.19 --feature-names names.txt
     """
+    if reading and not check:
+        raise gb.SettingError(f"`{min(reading)}=` would do nothing without --check")
     model, names = setup.saved_model(model_file), None
     if feature_names:
         with open_input(feature_names) as stream:
@@ -51,7 +54,7 @@ def export(
     )
     if exported.offset:
         note(f"{to} takes no negative scores, so every score is raised by {exported.offset:g}")
-    result = exported.check(gb.load(check, **reading, like=model, require=())) if check else None
+    result = exported.check(check, **reading) if check else None
     with results_to(output) as out:
         out.write(exported.to_json() + "\n")
     if result:

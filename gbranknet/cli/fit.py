@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 import gbranknet as gb
-from gbranknet.cli import options, setup
+import gbranknet.cli.options as options
+import gbranknet.cli.setup as setup
 from gbranknet.cli.options import Given
 from gbranknet.cli.terminal import Command, show_fields, show_json, training_progress
 from gbranknet.io.files import check_output, protect
@@ -40,14 +41,15 @@ def fit(
     reading: Given,
     conventions: Given,
     cluster: Given,
-    seed: int | None,
-    threads: int | None,
+    random_state: int | None,
+    n_jobs: int | None,
     as_json: bool,
 ) -> None:
     """Train a model on DATA and save it.
 
     DATA is one or more SVMlight, CSV, TSV or Parquet files, or - for standard input. Unless --valid
-    or --rounds is given, a fifth of the queries is held out to choose the number of rounds.
+    or --rounds is given, a fifth of the queries (a tenth from 50,000 rows) is held out to choose
+    the number of rounds. Under 150,000 rows, that many are then trained on all the queries.
 
     \b
     Examples:
@@ -60,7 +62,12 @@ def fit(
     if valid_pairs and not valid:
         raise click.UsageError("--valid-pairs needs --valid")
     model = setup.estimator(
-        settings, conventions, bool(cluster), metric=metric, random_state=seed, n_jobs=threads
+        settings,
+        conventions,
+        bool(cluster),
+        metric=metric,
+        random_state=random_state,
+        n_jobs=n_jobs,
     )
     output = output or setup.unused_name(files[0], "model.txt")
     protect(*files, *valid)
@@ -73,10 +80,10 @@ def fit(
         if client:
             extras |= reading | {"client": client, "valid": valid or None}
         else:
-            data = gb.load(files, **reading, like=earlier, threads=threads)
+            data = gb.load(files, **reading, like=earlier, n_jobs=n_jobs)
             if valid:
                 reading["pairs"] = valid_pairs
-                extras["valid"] = gb.load(valid, **reading, like=data, threads=threads)
+                extras["valid"] = gb.load(valid, **reading, like=data, n_jobs=n_jobs)
             check_output(output)  # now that the files beside the data have been read too
         with training_progress() as progress:
             model.fit(data, progress=progress, **extras)

@@ -3,7 +3,7 @@
 import click
 
 import gbranknet as gb
-from gbranknet.cli import options
+import gbranknet.cli.options as options
 from gbranknet.cli.options import Given
 from gbranknet.cli.terminal import Command, show
 
@@ -20,4 +20,4 @@ def inspect(files: tuple[str, ...], reading: Given, printing: Given) -> None:
       gbranknet inspect data.svmlight
       gbranknet inspect results.csv --qid race --label place --lower-is-better
     """
-    show(gb.inspect(gb.load(files, **reading)), printing)
+    show(gb.inspect(files, **reading), printing)

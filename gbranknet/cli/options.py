@@ -20,7 +20,7 @@ def group(name: str, *decorators: Decorator) -> Decorator:
             command = decorator(command)
         return command
 
-    keys = [option.name for option in with_options(lambda: None).__click_params__]  # type: ignore[attr-defined]
+    keys = [option.name for option in click.command(name)(with_options(lambda: None)).params]
 
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(command)
@@ -69,8 +69,8 @@ def _key_values(ctx: click.Context, option: click.Parameter, pairs: tuple[str, .
 model = click.argument("model_file", metavar="MODEL")
 files = click.argument("files", metavar="DATA...", nargs=-1, required=True)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-threads = count("--threads", "Default: every core.")
-seed = count("--seed", "Default: 0.", least=0)
+threads = count("--threads", "Default: every core.", "n_jobs")
+seed = count("--seed", "Default: 0.", "random_state", least=0)
 metrics = click.option(
     "-m",
     "--metric",
@@ -126,7 +126,11 @@ conventions = group(
 settings = group(
     "settings",
     choice("--model", "trees linear neural", "Default: trees."),
-    choice("--preset", "default best", "best is slower, and needs query ids to predict."),
+    choice(
+        "--preset",
+        "default best lightgbm",
+        "best is slower, and needs query ids to predict. lightgbm is LightGBM's own defaults.",
+    ),
     count("--rounds", "Train exactly N rounds on all the data, with no hold-out.", "n_rounds"),
     choice("--pair-weight", "none gain ndcg err", "What each pair weighs. Default: gain."),
     click.option("--tie-weight", type=float, metavar="X", help="Train on equal labels too."),

@@ -2,7 +2,8 @@
 
 import click
 
-from gbranknet.cli import options, setup
+import gbranknet.cli.options as options
+import gbranknet.cli.setup as setup
 from gbranknet.cli.options import Given
 from gbranknet.cli.terminal import Command, results_to
 from gbranknet.io.files import check_output, protect
@@ -29,7 +30,7 @@ def predict(
     output: str | None,
     reading: Given,
     cluster: Given,
-    threads: int | None,
+    n_jobs: int | None,
 ) -> None:
     """Score the documents in DATA with MODEL. DATA needs no labels, and may exceed memory.
 
@@ -40,7 +41,7 @@ def predict(
     """
     from gbranknet.io.scores import write_scores
 
-    model = setup.saved_model(model_file, threads)
+    model = setup.saved_model(model_file, n_jobs)
     if output:
         protect(*files)
         check_output(output)

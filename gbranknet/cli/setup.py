@@ -20,12 +20,14 @@ def estimator(
     own = {key: value for key, value in (settings | named).items() if value is not None}
     kind, params = own.pop("model", "trees"), own.pop("params")
     config = _config(own.pop("config")) if "config" in own else {}
-    overridden = set(map(main_name, params))
-    config = {name: value for name, value in config.items() if main_name(name) not in overridden}
     if conventions:
         own["convention"] = gb.Conventions.of(**conventions)
+    if config and kind == "trees":
+        known = gb.GBRankNet().get_params()
+        overridden = {main_name(name, known) for name in own | params}
+        config = {k: v for k, v in config.items() if main_name(k, known) not in overridden}
     for name in own.keys() & params.keys():
-        raise gb.SettingError(f"{name} is set twice")
+        raise gb.SettingError(f"`{name}=` is set twice")
     if kind == "trees":
         return (gb.DaskRankNet() if on_cluster else gb.GBRankNet()).set_params(
             **config | own | params
@@ -37,10 +39,10 @@ def estimator(
     return network
 
 
-def saved_model(path: str, threads: int | None = None) -> "gb.Ranker":
+def saved_model(path: str, n_jobs: int | None = None) -> "gb.Ranker":
     model = gb.load_model(path)
     protect(path)
-    model.n_jobs = threads
+    model.n_jobs = n_jobs
     return model
 
 

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -17,6 +18,8 @@ from gbranknet.io.text import printable
 
 if TYPE_CHECKING:
     from gbranknet.analysis.tables import Displayed
+
+_KEYWORD = re.compile(r"`([a-z_]+)=([^`]*)`")
 
 
 class Program(click.Group):
@@ -51,14 +54,31 @@ class Command(click.Command):
         log.setLevel(logging.INFO)
         log.addHandler(handler)
         ctx.call_on_close(lambda: log.removeHandler(handler))
-        with warnings.catch_warnings(), event.install_listener("numba:compile", CompileNotice()):
+        with (
+            warnings.catch_warnings(),
+            event.install_listener("numba:compile", CompileNotice(note)),
+        ):
             warnings.simplefilter("default", DataWarning)
             warnings.showwarning = lambda message, *_, **__: note(str(message), "Warning")
             return super().invoke(ctx)
 
 
 def note(text: str, kind: str = "Note") -> None:
-    click.echo(f"{kind}: {printable(text)}", file=sys.stderr)
+    click.echo(f"{kind}: {printable(_KEYWORD.sub(_as_option, text))}", file=sys.stderr)
+
+
+def _as_option(keyword: re.Match[str]) -> str:
+    """The library's `decimal=','` as --decimal , or, if no command has that option, as a name."""
+    name, value = keyword[1], keyword[2].strip("'")
+    context = click.get_current_context(silent=True)
+    program = context.find_root().command if context else None
+    for command in getattr(program, "commands", {}).values():
+        for option in command.params:
+            if option.name == name and option.secondary_opts:
+                return str((option.secondary_opts if value == "False" else option.opts)[-1])
+            if option.name == name:
+                return f"{option.opts[-1]} {value}".rstrip()
+    return f"{name}={value}" if value else name
 
 
 def show_fields(fields: Mapping[str, str]) -> None:

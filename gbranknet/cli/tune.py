@@ -5,7 +5,8 @@ from typing import Any
 import click
 
 import gbranknet as gb
-from gbranknet.cli import options, setup
+import gbranknet.cli.options as options
+import gbranknet.cli.setup as setup
 from gbranknet.cli.options import Given
 from gbranknet.cli.terminal import Command, note, show, training_progress
 from gbranknet.io.files import check_output
@@ -36,8 +37,8 @@ def tune(
     settings: Given,
     reading: Given,
     conventions: Given,
-    seed: int | None,
-    threads: int | None,
+    random_state: int | None,
+    n_jobs: int | None,
     printing: Given,
 ) -> None:
     """Search tree and loss settings for DATA, and write them for fit --config.
@@ -49,9 +50,9 @@ def tune(
       gbranknet tune data.svmlight -o settings.json
       gbranknet tune data.svmlight --seconds 600 --study study.log
     """
-    model: Any = setup.estimator(settings, conventions, metric=metric, n_jobs=threads)
-    given = [*settings, *settings["params"]]
-    data = gb.load(files, **reading, threads=threads)
+    model: Any = setup.estimator(settings, conventions, metric=metric, n_jobs=n_jobs)
+    given = [*settings.keys() - {"model", "config", "params"}, *settings["params"]]
+    data = gb.load(files, **reading, n_jobs=n_jobs)
     output = output or setup.unused_name(files[0], "settings.json")
     check_output(output)
     with training_progress() as progress:
@@ -63,7 +64,7 @@ def tune(
             seconds=seconds,
             folds=folds,
             study=study,
-            seed=seed or 0,
+            random_state=random_state or 0,
             progress=progress,
         )
     result.save(output)

@@ -42,6 +42,13 @@ def names_an_id(name: str) -> bool:
     )
 
 
+def column_names(frame: Any) -> list[str] | None:
+    """Of a pandas, polars or Arrow table; None for anything else."""
+    if isinstance(frame, pd.DataFrame):
+        return list(map(str, frame.columns))
+    return nw.from_native(frame).columns if nw.dependencies.is_into_dataframe(frame) else None
+
+
 def as_text(values: Any) -> Ids:
     """Ids or categories as text, with "" for a missing one. 7.0 is "7": a gap makes ints floats."""
     codes, names = pd.factorize(np.asarray(values))
@@ -104,9 +111,9 @@ class Table:
             row = int(stray[codes].argmax())
             word = words[codes[row]]
             if self.decimal == "." and re.fullmatch(r"[-+]?\d+,\d+([eE].*)?", word):
-                advice = "; if its comma is a decimal mark, give --decimal ,"
+                advice = "; if its comma is a decimal mark, give `decimal=','`"
             elif self.decimal == "," and re.fullmatch(r"[-+]?\d*\.\d+([eE].*)?", word):
-                advice = " with a decimal comma; if its point is a decimal mark, give --decimal ."
+                advice = " with a decimal comma; if its point is a decimal mark, give `decimal='.'`"
             raise self.error(name, row, f"{word[:60]!r} is not a number{advice}")
         numbers: Floats = plain.to_numpy(object).astype(np.float64)  # exact, as to_numeric is not
         return numbers[codes]

@@ -1,12 +1,15 @@
 """Ranking data in memory."""
 
+from __future__ import annotations
+
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
@@ -16,12 +19,14 @@ from gbranknet.data.features import as_matrix
 from gbranknet.data.pairs import Pairs, resolve
 from gbranknet.data.queries import Queries
 from gbranknet.data.schema import Schema
-from gbranknet.errors import DataError
+from gbranknet.errors import DataError, SettingError
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RankingData:
     """Documents, one to a row, in the order in which they were given.
+
+    `load` and `from_arrays` make it.
 
     Attributes
     ----------
@@ -36,6 +41,13 @@ class RankingData:
         Explicit preferences: see `with_pairs`.
     source : str
         Where the data came from, for messages.
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> data = gb.make_ranking(n_queries=3, query_size=4, n_features=2)
+    >>> data.X.shape, data.feature_names, data.queries.sizes.tolist()
+    ((12, 2), ['f1', 'f2'], [4, 4, 4])
     """
 
     X: Matrix
@@ -48,6 +60,7 @@ class RankingData:
     pairs: Pairs | None = None
     source: str = ""
     qid_is_made_up: bool = False  # numbered from a file of sizes, so it means nothing elsewhere
+    bin_cache: Any = None  # through which several fits on these features bin them only once
 
     @classmethod
     def from_arrays(
@@ -57,10 +70,30 @@ class RankingData:
         qid: ArrayLike,
         *,
         doc_id: ArrayLike | None = None,
-        weight: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        position: ArrayLike | None = None,
         like: Schema | None = None,
     ) -> Self:
-        """Check that the arrays fit together, and hold them. Without `y`, labels are NaN."""
+        """Check that the arrays fit together, and hold them.
+
+        Parameters
+        ----------
+        X : array, table or sparse matrix of shape (rows, features)
+        y, qid, doc_id, sample_weight, position : arrays of shape (rows,)
+            Without `y`, the labels are NaN.
+        like : Schema
+            A model's `schema`, by which a table's columns are then read.
+
+        Returns
+        -------
+        RankingData
+
+        Examples
+        --------
+        >>> import gbranknet as gb
+        >>> gb.RankingData.from_arrays([[0.2], [0.7]], y=[0, 1], qid=["a", "a"])
+        <RankingData: 2 rows, 1 queries, 1 features>
+        """
         rows = X.shape[0] if hasattr(X, "shape") else len(X)
         queries = Queries.from_ids(qid, rows)
         qid = queries.expand(queries.ids)
@@ -71,7 +104,8 @@ class RankingData:
             qid,
             schema,
             None if doc_id is None else column(doc_id, "doc_id", rows),
-            None if weight is None else weights(weight, "weight", rows),
+            None if sample_weight is None else weights(sample_weight, "sample_weight", rows),
+            None if position is None else finite(position, "position", rows),
         )
         vars(data)["queries"] = queries  # spares the cached property its work
         return data
@@ -122,9 +156,22 @@ class RankingData:
     def with_pairs(self, pairs: Any) -> Self:
         """The same rows, with explicit preferences that training uses in place of the labels.
 
-        `pairs` is a table or a list of (query, winner, loser, weight, target), the last two
-        optional, where winner and loser are document ids. Without a query, they are row numbers
-        from 0. The target is the probability that the winner wins.
+        Parameters
+        ----------
+        pairs : table or list
+            Rows of (query, winner, loser, weight, target), the last two optional, where winner and
+            loser are document ids. Without a query, they are row numbers from 0. The target is the
+            probability that the winner wins.
+
+        Returns
+        -------
+        RankingData
+
+        Examples
+        --------
+        >>> import gbranknet as gb
+        >>> len(gb.make_ranking().with_pairs([(0, 1), (2, 1)]).pairs)
+        2
         """
         if not isinstance(pairs, Pairs):
             pairs = resolve(pairs, self.qid, self.document_names())
@@ -135,6 +182,24 @@ class RankingData:
         if position is None:
             return self
         return replace(self, position=finite(position, "position", len(self)))
+
+    def weighted(
+        self, by_row: ArrayLike | None, by_query: Mapping[Any, float] | None = None
+    ) -> Self:
+        """With these factors on any weights that the rows have."""
+        factors = [] if by_row is None else [weights(by_row, "sample_weight", len(self))]
+        if by_query is not None:
+            if not isinstance(by_query, Mapping | pd.Series):
+                raise SettingError("query_weight must map each query id to its weight")
+            ids = self.queries.ids.tolist()
+            if missing := [query for query in ids if query not in by_query]:
+                raise DataError(f"query_weight has no weight for query {missing[0]!r}")
+            listed = weights([by_query[query] for query in ids], "query_weight", len(ids))
+            factors.append(self.queries.expand(listed))
+        if not factors:
+            return self
+        own = 1 if self.weight is None else self.weight
+        return replace(self, weight=np.prod(factors, axis=0) * own)
 
     def with_lowest_label_best(self) -> Self:
         """Each label as its distance from its query's highest, for finishing positions."""
@@ -164,11 +229,33 @@ class RankingData:
         return False
 
     def take(self, rows: NDArray[Any]) -> Self:
-        """The given rows, by index or mask."""
+        """Some of the rows.
+
+        Parameters
+        ----------
+        rows : array
+            Row numbers, or a mask.
+
+        Returns
+        -------
+        RankingData
+
+        Examples
+        --------
+        >>> import gbranknet as gb
+        >>> data = gb.make_ranking(query_size=10)
+        >>> data.take(data.qid <= 20)
+        <RankingData: 200 rows, 20 queries, 10 features>
+        """
         return replace(self.without_features(rows), X=self.X[rows], schema=self.schema)
 
-    def without_features(self, rows: NDArray[Any]) -> Self:
-        """As `take`, for a caller that needs no copy of the features."""
+    def without_features(self, rows: NDArray[Any] | None = None) -> Self:
+        """As `take`, or all the rows, for a caller that needs no copy of the features."""
+        if rows is None:
+            bare = replace(self, X=np.empty((len(self), 0)), schema=Schema(0), bin_cache=None)
+            if "queries" in vars(self):
+                vars(bare)["queries"] = self.queries
+            return bare
         rows = np.asarray(rows)
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
         y = self.y[rows]
@@ -182,6 +269,7 @@ class RankingData:
             weight=None if self.weight is None else self.weight[rows],
             position=None if self.position is None else self.position[rows],
             pairs=None if self.pairs is None else self.pairs.among(rows, len(self)),
+            bin_cache=None,
         )
 
     def each_usable_query(self) -> Iterator[tuple[Ints, Self]]:
@@ -193,7 +281,20 @@ class RankingData:
             yield rows, replace(plain.without_features(rows), pairs=pairs[q] if pairs else None)
 
     def grouped(self) -> Self:
-        """With each query's rows together. It copies only if they are not."""
+        """With each query's rows together, as LightGBM needs them.
+
+        Returns
+        -------
+        RankingData
+            A copy only if the rows had to move.
+
+        Examples
+        --------
+        >>> import gbranknet as gb
+        >>> data = gb.RankingData.from_arrays([[1], [2], [3]], [0, 1, 1], qid=[7, 8, 7])
+        >>> data.grouped().qid.tolist()
+        [7, 7, 8]
+        """
         return self if self.queries.are_consecutive else self.take(self.queries.rows)
 
     def with_query_prefix(self, prefix: str) -> Self:
@@ -208,7 +309,7 @@ class RankingData:
             digest.update(b"" if array is None else np.ascontiguousarray(array).tobytes())
         return digest.hexdigest()
 
-    def shared_queries(self, other: "RankingData") -> int:
+    def shared_queries(self, other: RankingData) -> int:
         """How many query ids are in both."""
         if self.qid_is_made_up or other.qid_is_made_up:
             return 0
@@ -228,7 +329,7 @@ class RankingData:
             raise self.error(str(error)) from None
 
     def error(self, cause: str) -> DataError:
-        return DataError(f"{self.source}: {cause}" if self.source else cause)
+        return DataError.about(self.source, cause)
 
 
 def _equal(a: Matrix, b: Matrix) -> bool:

@@ -18,7 +18,7 @@ from gbranknet.jit.threads import Partition
 
 log = logging.getLogger("gbranknet")
 
-_ADVICE = ". Correct it, or name the column with --categorical or --ignore"
+_ADVICE = ". Correct it, or name the column with `categorical=` or `ignore=`"
 
 
 def as_matrix(X: Any, like: Schema | None = None, qid: Ids | None = None) -> tuple[Matrix, Schema]:
@@ -33,6 +33,7 @@ def as_matrix(X: Any, like: Schema | None = None, qid: Ids | None = None) -> tup
         X = X.to_numpy()
     if not isinstance(X, np.ndarray) and (table := Table.of(X)) is not None:
         schema = like if like and like.names else choose_features(table, list(table.columns), qid)
+        table.decimal = schema.layout.decimal
         return encode(table, schema), schema
     try:
         matrix: Matrix = sparse.csr_matrix(X) if sparse.issparse(X) else np.asarray(X)

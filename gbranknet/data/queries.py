@@ -38,7 +38,7 @@ class Queries:
     def from_ids(cls, qid: ArrayLike | None, n_rows: int | None = None) -> Self:
         """Group rows by their query id, keeping the order in which queries and rows come."""
         if qid is None:
-            raise DataError("qid is needed: one query id for each row, in any order")
+            raise DataError("qid is needed: one query id for each row, or the data as (X, y, qid)")
         # As objects, so that NumPy does not turn a missing id in a list of text into "nan".
         ids = column(np.array(qid, object) if isinstance(qid, list) else qid, "qid", n_rows)
         if len(ids) == 0:

@@ -12,7 +12,7 @@ from gbranknet.arrays import Matrix
 from gbranknet.data.columns import places_in, warn_if_unseen
 from gbranknet.errors import DataError, DataWarning
 
-_STATE_THE_BASE = "if only its numbering differs, give its first number with --index-base"
+_STATE_THE_BASE = "if only its numbering differs, give its first number with `index_base=`"
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ class Schema:
                 raise DataError(
                     f"the file's features run from 1 to {last}, and the model was trained on "
                     f"{self.width} columns without numbers. Say whether its first column is "
-                    "feature 0 or 1, with --index-base or load(..., index_base=)"
+                    "feature 0 or 1, with `index_base=`"
                 )
             base = first
         inside = X[:, max(base - first, 0) : base + self.width - first]

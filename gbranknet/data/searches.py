@@ -6,14 +6,14 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from gbranknet.arrays import Floats, Ints, Matrix
+from gbranknet.arrays import Ints, Matrix
 from gbranknet.data.dataset import RankingData
+from gbranknet.data.hashing import row_hashes
 from gbranknet.data.queries import Queries
 
 # One shared row may be chance, such as a row of zeros.
 FEWEST_SHARED, LEAST_SHARE = 2, 0.2
 FEWEST_SEARCHES = 10
-_CELLS_AT_ONCE = 2**16
 
 
 def searches(data: RankingData, fewest: int = 0) -> tuple[Queries, NDArray[np.bool_]]:
@@ -34,7 +34,7 @@ def searches(data: RankingData, fewest: int = 0) -> tuple[Queries, NDArray[np.bo
 
 def _linked_by_rows(X: Matrix, queries: Queries) -> Ints:
     """A query joins each earlier one that was the first to hold enough of its rows."""
-    row, distinct = pd.factorize(_fingerprints(X)[queries.rows])
+    row, distinct = pd.factorize(row_hashes(X)[queries.rows])
     if len(distinct) == len(row):
         return np.arange(len(queries))
     holds = sparse.csr_array((np.ones(len(row), bool), row, queries.bounds)).tocsc()
@@ -48,18 +48,3 @@ def _linked_by_rows(X: Matrix, queries: Queries) -> Ints:
     shared.eliminate_zeros()
     group: Ints = connected_components(shared, directed=False)[1]
     return group
-
-
-def _fingerprints(X: Matrix) -> Floats:
-    """A random sum of each row. BLAS would round equal rows differently by their place."""
-    weights = np.random.default_rng(0).random(X.shape[1]) / max(X.shape[1], 1)
-
-    def filled(values: Floats) -> Floats:
-        return np.where(np.isfinite(values), values, -np.pi)
-
-    if sparse.issparse(X):
-        return np.asarray(
-            sparse.csr_array((filled(X.data), X.indices, X.indptr), X.shape) @ weights
-        )
-    blocks = np.array_split(X, X.size // _CELLS_AT_ONCE + 1)
-    return np.concatenate([(filled(block) * weights).sum(axis=1) for block in blocks])

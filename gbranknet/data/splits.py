@@ -1,5 +1,7 @@
 """Splits that keep each query whole."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -10,18 +12,29 @@ from gbranknet.data.searches import searches
 from gbranknet.errors import DataError, require_count
 
 
-def query_folds(qid: ArrayLike, n_folds: int = 5, seed: int = 0) -> list[tuple[Ints, Ints]]:
+def query_folds(qid: ArrayLike, folds: int = 5, random_state: int = 0) -> list[tuple[Ints, Ints]]:
     """Cross-validation folds by query, for `lgb.cv(folds=...)` or scikit-learn's `cv=`.
 
-    Returns one (training rows, test rows) pair for each fold, both in ascending order.
+    Parameters
+    ----------
+    qid : array of shape (rows,)
+    folds, random_state : int
 
-    >>> [test.tolist() for _, test in query_folds(["a", "a", "b", "a"], n_folds=2)]
+    Returns
+    -------
+    list of (training rows, test rows)
+        One pair for each fold, both in ascending order.
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> [test.tolist() for _, test in gb.query_folds(["a", "a", "b", "a"], folds=2)]
     [[0, 1, 3], [2]]
     """
     queries = Queries.from_ids(qid)
-    if n_folds > len(queries):
-        raise DataError(f"{len(queries)} queries cannot fill {n_folds} folds")
-    return _dealt(queries, np.ones(len(queries), bool), n_folds, seed)
+    if folds > len(queries):
+        raise DataError(f"{len(queries)} queries cannot fill {folds} folds")
+    return _dealt(queries, np.ones(len(queries), bool), folds, random_state)
 
 
 def hold_out(
@@ -36,20 +49,20 @@ def hold_out(
     return np.flatnonzero(~held), np.flatnonzero(held)
 
 
-def usable_folds(data: RankingData, n_folds: int, seed: int) -> list[tuple[Ints, Ints]]:
+def usable_folds(data: RankingData, folds: int, seed: int) -> list[tuple[Ints, Ints]]:
     """As `query_folds`, with whole searches, and those that have pairs dealt evenly."""
-    require_count("the number of folds", n_folds, 2)
-    queries, usable = searches(data, n_folds)
-    if usable.sum() < n_folds:
-        raise data.error(f"{usable.sum()} queries with pairs cannot fill {n_folds} folds")
-    return _dealt(queries, usable, n_folds, seed)
+    require_count("`folds=`", folds, 2)
+    queries, usable = searches(data, folds)
+    if usable.sum() < folds:
+        raise data.error(f"{usable.sum()} queries with pairs cannot fill {folds} folds")
+    return _dealt(queries, usable, folds, seed)
 
 
 def _dealt(
-    queries: Queries, first: NDArray[np.bool_], n_folds: int, seed: int
+    queries: Queries, first: NDArray[np.bool_], folds: int, seed: int
 ) -> list[tuple[Ints, Ints]]:
-    require_count("the number of folds", n_folds, 2)
-    require_count("the seed", seed, 0)
+    require_count("`folds=`", folds, 2)
+    require_count("`random_state=`", seed, 0)
     order = np.lexsort([np.random.default_rng(seed).permutation(len(queries)), ~first])
-    fold = queries.expand(np.argsort(order) % n_folds)
-    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(n_folds)]
+    fold = queries.expand(np.argsort(order) % folds)
+    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(folds)]

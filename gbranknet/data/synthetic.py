@@ -14,7 +14,7 @@ def make_ranking(
     n_grades: int | None = 5,
     *,
     noise: float = 0.5,
-    seed: int = 0,
+    random_state: int = 0,
 ) -> RankingData:
     """Make documents whose relevance is a noisy, nonlinear function of their features.
 
@@ -23,16 +23,26 @@ def make_ranking(
 
     Parameters
     ----------
+    n_queries : int
     query_size : int or (smallest, largest)
+    n_features : int
     n_grades : int or None
         Labels run from 0 to `n_grades - 1`, higher ones being rarer. None gives real numbers.
     noise : float
         The standard deviation of the noise, relative to the signal's.
+    random_state : int
 
-    >>> make_ranking(n_queries=3, query_size=4, n_features=2)
+    Returns
+    -------
+    RankingData
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> gb.make_ranking(n_queries=3, query_size=4, n_features=2)
     <RankingData: 12 rows, 3 queries, 2 features>
     """
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(random_state)
     smallest, largest = np.broadcast_to(query_size, 2)
     queries = Queries.from_sizes(rng.integers(smallest, largest + 1, n_queries))
     rows = len(queries.rows)

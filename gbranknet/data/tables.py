@@ -20,7 +20,7 @@ from gbranknet.data.columns import (
 from gbranknet.data.dataset import RankingData
 from gbranknet.data.features import choose_features, encode
 from gbranknet.data.schema import Layout, Schema
-from gbranknet.errors import DataError, NoRowsError
+from gbranknet.errors import DataError, NoRowsError, SettingError
 
 log = logging.getLogger("gbranknet")
 
@@ -48,9 +48,9 @@ class Request:
             names += [self.like.layout.qid, *(self.like.names or ())]
         return {usual_name(name) for name in names if name}
 
-    def plan(self, present: list[str]) -> "Plan":
+    def resolve(self, present: list[str]) -> "ColumnChoice":
         """The request in terms of a table's own column names."""
-        ignored = {_find(name, present, "--ignore") for name in self.ignore}
+        ignored = {_find(name, present, "`ignore=`") for name in self.ignore}
         roles = {role: self._column_for(role, present, ignored) for role in _ROLES}
         taken = [name for name in roles.values() if name]
         if len(set(taken)) < len(taken):
@@ -59,10 +59,11 @@ class Request:
         if self.like and self.like.names:
             if used := ignored.intersection(self.like.names):
                 raise DataError(f"{min(used)!r} cannot be ignored: it is a feature of the model")
-            return Plan(self, layout, list(self.like.names), set(self.like.categories))
-        categorical = {_find(name, present, "--categorical") for name in self.categorical}
+            self._refuse_other_features(self.like)
+            return ColumnChoice(self, layout, list(self.like.names), set(self.like.categories))
+        categorical = {_find(name, present, "`categorical=`") for name in self.categorical}
         if self.features is not None:
-            candidates = [_find(name, present, "--features") for name in self.features]
+            candidates = [_find(name, present, "`features=`") for name in self.features]
             candidates = [name for name in candidates if name not in ignored]
             if clash := [name for name in candidates if name in (layout.label, layout.position)]:
                 raise DataError(f"{clash[0]!r} is the label or the position, and never a feature")
@@ -70,13 +71,23 @@ class Request:
             candidates = [name for name in present if name not in {*taken, *ignored}]
             for name in [n for n in candidates if names_an_id(n) and n not in categorical]:
                 log.info(
-                    "column %r is left out as an id; --features or --categorical keeps it", name
+                    "column %r is left out as an id; `features=` or `categorical=` keeps it", name
                 )
                 candidates.remove(name)
-        return Plan(self, layout, list(dict.fromkeys(candidates)), categorical)
+        return ColumnChoice(self, layout, list(dict.fromkeys(candidates)), categorical)
+
+    def _refuse_other_features(self, like: Schema) -> None:
+        for option, named, known in [
+            ("features", set(self.features or ()) - set(self.ignore), like.feature_names),
+            ("categorical", set(self.categorical) - set(self.ignore), like.categories),
+        ]:
+            if others := [name for name in named if usual_name(name) not in map(usual_name, known)]:
+                raise SettingError(
+                    f"`{option}=` names {min(others)!r}, but the model has settled that"
+                )
 
     def _column_for(self, role: str, present: list[str], ignored: set[str]) -> str | None:
-        option = f"--{role.replace('_', '-')}"
+        option = f"`{role}=`"
         if (given := getattr(self.layout, role)) is not None:
             return _find(given, present, option)
         if self.like and (remembered := getattr(self.like.layout, role)):
@@ -86,6 +97,10 @@ class Request:
                 log.info("there is no column %r, so the rows are not weighted", remembered)
         spoken_for = {usual_name(getattr(self.layout, other) or "") for other in _ROLES}
         spoken_for |= {usual_name(name) for name in (*ignored, *(self.features or ()))}
+        if self.like and self.like.names and role not in self.require:
+            if role == "label":
+                return None  # it would not be read, and the features are settled
+            spoken_for |= set(map(usual_name, self.like.names))
         found = [n for n in present if usual_name(n) in set(USUAL.get(role, ())) - spoken_for]
         if len(found) > 1:  # beside an id, "query" is the query's text
             found = [name for name in found if usual_name(name) != "query"]
@@ -106,7 +121,7 @@ class Request:
 
 
 @dataclass
-class Plan:
+class ColumnChoice:
     request: Request
     layout: Layout
     candidates: list[str]

@@ -1,54 +1,55 @@
-"""DaskRankNet: the same objective, recipe and model file, on a Dask cluster."""
+"""DaskRankNet: the same checks, recipe, loop and model file, on a Dask cluster."""
 
+from __future__ import annotations
+
+import logging
 from collections.abc import Iterable
-from dataclasses import replace
-from os import PathLike
 from typing import Any, Self
 
 import numpy as np
 
 from gbranknet.data.dataset import RankingData
 from gbranknet.distributed import scoring
-from gbranknet.distributed.crew import Crew, on_workers, wait_for
-from gbranknet.distributed.learner import Census, Learner, census, sample
-from gbranknet.distributed.shards import Shards, distribute
-from gbranknet.distributed.trainer import ClusterTrainer
-from gbranknet.errors import DataError, SettingError, import_extra
+from gbranknet.distributed.learner import ClusterLearner
+from gbranknet.distributed.shards import distribute
+from gbranknet.errors import SettingError, import_extra
+from gbranknet.estimators.settings import given_params
+from gbranknet.estimators.trees import GBRankNet
+from gbranknet.io.inputs import Data, are_files
 from gbranknet.io.load import load
 from gbranknet.metrics.evaluation import Evaluation
-from gbranknet.metrics.leaks import likely_leaks
-from gbranknet.model.record import Record, Training
-from gbranknet.training.growing import Plan
-from gbranknet.training.inputs import warn_of_leaks, warn_of_shared_queries, without_weightless_rows
-from gbranknet.training.procedure import Procedure, Progress
-from gbranknet.training.recipe import Shape
-from gbranknet.training.trees import GBRankNet, explaining_lightgbm
+from gbranknet.training import checks
+from gbranknet.training.callbacks import Progress, ReportProgress
+from gbranknet.training.trees import explaining_lightgbm
 
-_NOT_DISTRIBUTED = (
-    "pairs",
-    "position",
-    "init_model",
-    "checkpoint",
-    "sample_weight",
-    "query_weight",
+log = logging.getLogger("gbranknet")
+
+_LOCAL_KEYWORDS = "pairs position init_model checkpoint sample_weight query_weight".split()
+_LOCAL_SETTINGS = (
+    "preset clicks objective linear_tree use_quantized_grad forcedsplits_filename".split()
 )
-_SAMPLED_ROWS = 50_000
 
 
 class DaskRankNet(GBRankNet):
-    """`GBRankNet` for data that is spread over the workers of the current Dask client.
+    """`GBRankNet` for data that is spread over the workers of a Dask cluster.
 
-    It needs the `dask` extra. The trained model is an ordinary one: it saves, loads and scores
-    local data as any other. `predict` and `evaluate` also take a Dask DataFrame.
+    It needs the `dask` extra, and has the parameters of `GBRankNet`. The trained model is an
+    ordinary one, whose `predict` gives a lazy Series for a Dask DataFrame, and whose `evaluate`
+    works on the cluster for that and for files.
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> model = gb.DaskRankNet(n_rounds=5, num_leaves=15)  # see `fit` for the rest
     """
 
     def fit(
         self,
-        X: Any,
+        X: Data,
         y: Any = None,
         qid: Any = None,
         *,
-        valid: Any = None,
+        valid: Data | None = None,
         client: Any = None,
         progress: Progress | None = None,
         **options: Any,
@@ -57,126 +58,70 @@ class DaskRankNet(GBRankNet):
 
         Parameters
         ----------
-        X : Dask DataFrame, or files (a pattern or a list) that every worker can read
-            A query may be cut between partitions or scattered over files.
+        X, valid : Dask DataFrames, or files that every worker can read
+            A query may be cut between partitions. Data in this process is trained on here.
         y, qid : column names, or Dask Series partitioned as X is
-            By default the columns with the usual names.
-        valid : as X
-        **options
-            For `load`, such as `weight=` or `categorical=`.
+        client : distributed.Client
+            By default the current one.
+        progress, **options
+            As in `GBRankNet.fit`.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import distributed, gbranknet as gb
+        >>> gb.write_svmlight(gb.make_ranking(), "example.svmlight")
+        >>> with distributed.Client(processes=False, dashboard_address=None):
+        ...     gb.DaskRankNet(n_rounds=5).fit("example.svmlight").n_trees_
+        5
         """
-        refused = [name for name in _NOT_DISTRIBUTED if options.pop(name, None) is not None]
-        if self.preset != "default" or self.clicks != "offsets":
-            refused.append(f"preset={self.preset}" if self.preset != "default" else "clicks")
-        if refused:
-            raise SettingError(f"{refused[0]} cannot be used on a cluster")
-        for source in filter(lambda given: given is not None, (X, valid)):
-            files = source if isinstance(source, list | tuple) else [source]
-            if not (
-                hasattr(source, "to_delayed") or all(isinstance(f, str | PathLike) for f in files)
-            ):
-                raise SettingError(
-                    "a cluster takes a Dask DataFrame or files; GBRankNet takes local data"
-                )
-        self._plan(Shape(1, 1, 1), "ndcg", 0)  # a wrong setting fails before any data is read
+        if not _is_for_workers(X) and client is None:
+            log.info("the data is in this process, so it is trained on here")
+            return super().fit(X, y, qid, valid=valid, progress=progress, **options)
+        if not all(source is None or _is_for_workers(source) for source in (X, valid)):
+            raise SettingError("a cluster takes Dask DataFrames or files, not data in memory")
+        given = given_params(self)
+        refused = [name for name in _LOCAL_KEYWORDS if options.pop(name, None) is not None]
+        if refused := refused + [name for name in _LOCAL_SETTINGS if given.get(name)]:
+            raise SettingError(f"`{refused[0]}=` cannot be used on a cluster")
         client = client or import_extra("distributed", "dask").default_client()
-        for role, column in [("label", y), ("qid", qid)]:
-            if column is not None:
-                options[role] = column if isinstance(column, str) else f"__{role}__"
-                X = X if isinstance(column, str) else X.assign(**{options[role]: column})
+        roles = {role: v for role, v in [("label", y), ("qid", qid)] if v is not None}
+        series = {role: f"__{role}__" for role, v in roles.items() if not isinstance(v, str)}
+        X = X.assign(**{name: roles.pop(role) for role, name in series.items()}) if series else X
 
-        shards = distribute(client, X, options, None, _load_for_training)
-        columns = {k: v for k, v in options.items() if k not in ("label", "qid") or v[:2] != "__"}
-        watched = None
+        shards = distribute(client, X, options | roles | series, None, _load_for_training)
+        valid_stats = None
         if valid is not None:
-            watched = distribute(client, valid, columns, shards.schema, _load_for_training)
-            warn_of_shared_queries(np.isin(watched.queries, shards.queries).sum(), "validation")
+            valid = distribute(client, valid, options | roles, shards.schema, _load_for_training)
+            checks.check_pairs(valid_stats := valid.stats(), "the validation data")
+            checks.warn_of_shared_queries(
+                np.isin(valid.queries, shards.queries).sum(), "validation"
+            )
+        config, metadata = self._configure(stats := shards.stats(), valid_stats, shards.schema, "")
         with explaining_lightgbm():
-            return self._fit(client, shards, watched, progress or (lambda *_: None))
+            learner = ClusterLearner(shards, valid, config, stats.rows, given.get("n_jobs"))
+            self._train(learner, config, [ReportProgress(progress)], metadata, "")
+        return self
 
-    def predict(self, X: Any, qid: Any = None) -> Any:
-        """As `GBRankNet.predict`; for a Dask DataFrame, a lazy Dask Series."""
-        return (
-            scoring.predict_frame(self, X) if hasattr(X, "to_delayed") else super().predict(X, qid)
-        )
+    def predict(self, X: Data, qid: Any = None, **options: Any) -> Any:
+        if hasattr(X, "to_delayed"):
+            return scoring.predict_frame(self, X, **options)
+        return super().predict(X, qid, **options)
 
     def evaluate(
-        self, data: Any, metrics: str | Iterable[str] | None = None, **options: Any
+        self, data: Data, metrics: str | Iterable[str] | None = None, **options: Any
     ) -> Evaluation:
-        """As `GBRankNet.evaluate`, on the cluster unless `data` is RankingData."""
-        if isinstance(data, RankingData):
-            return super().evaluate(data, metrics, **options)
-        return scoring.evaluate_on_cluster(self, data, metrics, **options)
+        if _is_for_workers(data):
+            return scoring.evaluate_on_cluster(self, data, metrics, **options)
+        return super().evaluate(data, metrics, **options)
 
-    def _fit(self, client: Any, shards: Shards, valid: Shards | None, progress: Progress) -> Self:
-        counts: list[Census] = on_workers(client, shards, census)
-        valid_counts: list[Census] = on_workers(client, valid, census) if valid else []
-        shape, usable = (
-            Shape.joined([c.shape for c in counts]),
-            sum(c.usable_queries for c in counts),
-        )
-        if not usable or (valid and not sum(c.usable_queries for c in valid_counts)):
-            raise DataError("no query has two different labels, so there are no pairs to rank")
-        worker, parts = next(iter(shards.parts.items()))
-        warn_of_leaks(client.submit(likely_leaks, parts[0], workers=[worker]).result())
-        record = self._outline(
-            shards.schema, np.concatenate([c.labels for c in counts + valid_counts]), False
-        )
-        plan = self._plan(shape, record.metric, self._seed())
-        for name in ("linear_tree", "use_quantized_grad", "forcedsplits_filename"):
-            if name in plan.chosen:
-                raise SettingError(f"{name} cannot be used on a cluster")
 
-        crew = self._hire(client, shards, valid, plan, record, _SAMPLED_ROWS / shape.rows)
-        trainer = ClusterTrainer(crew, plan.schedule, usable, valid is not None)
-        start = Training(shape.rows, sum(c.queries for c in counts), 0)
-        procedure = Procedure(trainer, plan.schedule, start)
-        for report in procedure.rounds():
-            progress(*report)
-        forest = trainer.finish()
-        if not len(forest.nodes.feature):
-            raise DataError("no tree could split, so every score would be equal")
-        return self._adopt(forest, replace(record, training=procedure.training))
-
-    def _hire(
-        self,
-        client: Any,
-        shards: Shards,
-        valid: Shards | None,
-        plan: Plan,
-        record: Record,
-        share: float,
-    ) -> Crew:
-        workers, threads = list(shards.parts), client.nthreads()
-        samples = [
-            client.submit(sample, parts, share, workers=[w]) for w, parts in shards.parts.items()
-        ]
-        common = client.submit(RankingData.joined, samples)
-        watched: dict[str, list[Any]] = {worker: [] for worker in workers}
-        for k, (home, parts) in enumerate(valid.parts.items() if valid else ()):
-            watched[home if home in watched else workers[k % len(workers)]] += parts
-        loss = self._loss_options(record.conventions)
-        futures = [
-            client.submit(
-                Learner,
-                shards.parts[worker],
-                watched[worker],
-                common,
-                shards.schema,
-                plan.settings[0] | {"num_threads": self.n_jobs or threads[worker]},
-                loss,
-                plan.cautious,
-                actor=True,
-                workers=[worker],
-                pure=False,
-            )
-            for worker in workers
-        ]
-        actors = wait_for(client, futures, workers)
-        for spread in filter(None, (shards, valid)):
-            spread.parts.clear()  # only the bins are needed from here on
-        return Crew(client, dict(zip(workers, actors, strict=True)))
+def _is_for_workers(source: Data) -> bool:
+    return hasattr(source, "to_delayed") or are_files(source)
 
 
 def _load_for_training(source: Any, **options: Any) -> RankingData:
-    return without_weightless_rows(load(source, **options))
+    return checks.for_training(load(source, **options))

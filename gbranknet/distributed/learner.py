@@ -1,140 +1,90 @@
-"""One worker's share of a fit. It lives as a Dask actor, so all its calls run on one thread,
-which is where LightGBM keeps its connections to the other workers."""
+"""The learner that forwards the loop's calls to a cluster's workers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
+from urllib.parse import urlparse
 
 import numpy as np
 
-from gbranknet.arrays import Floats
 from gbranknet.data.dataset import RankingData
-from gbranknet.data.schema import Schema
-from gbranknet.distributed.shards import hashes_of, joined_labels
-from gbranknet.loss.ranknet import LossOptions
-from gbranknet.metrics.evaluator import Evaluator, weighted_sum
-from gbranknet.metrics.names import Metric
-from gbranknet.model.calibration import fit_scale
-from gbranknet.model.forest import Forest
-from gbranknet.model.thresholds import fit_for_float32
-from gbranknet.training.bins import Bins, subset
-from gbranknet.training.boosting import TreeRun
-from gbranknet.training.lesson import Lesson
-from gbranknet.training.recipe import Shape
+from gbranknet.distributed.cluster import wait_for
+from gbranknet.distributed.shards import Shards
+from gbranknet.distributed.worker import WorkerLearner, sample_of
+from gbranknet.metrics.evaluator import defined
+from gbranknet.training.config import Config
+from gbranknet.training.learner import Learner, Result
+
+_SAMPLED_ROWS = 50_000
 
 
-@dataclass(frozen=True)
-class Census:
-    """`labels` stand for all the worker's labels in deciding the gain and the top grade."""
+class ClusterLearner(Learner):
+    """A round is one call to each worker, so `mark_best` travels with whichever call comes next."""
 
-    shape: Shape
-    queries: int
-    usable_queries: int
-    labels: list[float]
-
-
-def census(parts: list[RankingData], schema: Schema) -> Census:
-    rows = joined_labels(parts, schema)
-    telling = [rows.y.min(), rows.y.max(), rows.y[np.argmax(rows.y % 1)]]
-    return Census(
-        replace(Shape.of(rows), values=sum(part.X.size for part in parts)),
-        len(rows.queries),
-        int(rows.usable_queries().sum()),
-        telling,
-    )
-
-
-def sample(parts: list[RankingData], share: float) -> RankingData:
-    rng = np.random.default_rng(0)
-    return RankingData.joined([part.take(rng.random(len(part)) < share) for part in parts])
-
-
-class Learner:
     def __init__(
-        self,
-        parts: list[RankingData],
-        valid_parts: list[RankingData],
-        common_sample: RankingData,
-        schema: Schema,
-        settings: dict[str, Any],
-        loss: LossOptions,
-        cautious: bool,
+        self, shards: Shards, valid: Shards | None, config: Config, rows: int, n_jobs: int | None
     ) -> None:
-        self._cautious = cautious
-        self._rows = joined_labels(parts, schema)
-        self._valid = joined_labels(valid_parts, schema) if valid_parts else None
-        self._settings, self._loss, self._sample = settings, loss, common_sample
-        # Every worker bins the same sample, so that all agree on the bins.
-        self._bins = Bins(common_sample, settings)
-        self._all = self._bins.of_matrices([part.X for part in parts])
-        self._valid_set = (
-            self._bins.of_matrices([part.X for part in valid_parts]) if valid_parts else None
-        )
-        self._run: TreeRun | None = None
-
-    def prepare(self, holdout: float, seed: int, metric: Metric | None) -> tuple[int, float, int]:
-        """Choose the next run's rows. Returns their count and Hessian, and the watched queries.
-
-        Whether a query is held out depends on its id alone, not on where it landed.
-        """
-        self.disconnect()
-        rows, self._watched, self._watched_set = self._rows, self._valid, self._valid_set
-        self._train_set = self._all
-        if holdout:
-            draws = (hashes_of(rows) ^ np.uint64(seed)) * np.uint64(0x9E3779B97F4A7C15) / 2.0**64
-            held = rows.queries.expand((draws < holdout) & rows.usable_queries())
-            if held.all():  # LightGBM needs every worker to train on something
-                held[:] = False
-            if held.any():
-                self._watched, rows = rows.without_features(held), rows.without_features(~held)
-                self._train_set, self._watched_set = (
-                    subset(self._all, np.flatnonzero(m)) for m in (~held, held)
-                )
-        if metric is None or self._watched is None:
-            self._watched = self._watched_set = None
-        else:
-            self._evaluator = Evaluator(
-                self._watched, [metric], self._loss.conventions, self._loss.sigma
+        self._client, self._workers = client, workers = shards.client, list(shards.parts)
+        self._metric, self._is_best = config.metric, False
+        share, threads = _SAMPLED_ROWS / rows, client.nthreads()
+        samples = [client.submit(sample_of, p, share, workers=[w]) for w, p in shards.parts.items()]
+        sample = client.submit(RankingData.joined, samples)
+        valid_parts: dict[str, list[Any]] = {worker: [] for worker in workers}
+        for k, (home, parts) in enumerate(valid.parts.items() if valid else ()):
+            valid_parts[home if home in valid_parts else workers[k % len(workers)]] += parts
+        futures = []
+        for worker, parts in shards.parts.items():
+            own = config if n_jobs else replace(config, threads=threads[worker])
+            arguments = parts, valid_parts[worker], sample, shards.schema, own
+            futures.append(
+                client.submit(WorkerLearner, *arguments, actor=True, workers=[worker], pure=False)
             )
-        self._lesson = Lesson(rows, self._loss, self._settings["num_threads"], self._cautious)
-        return (
-            len(rows),
-            self._lesson.loss.total_hessian,
-            len(self._watched.queries) if self._watched else 0,
-        )
+        self._actors = wait_for(client, futures, workers)
+        for spread in filter(None, (shards, valid)):
+            spread.parts.clear()  # only the bins are needed from here on
+        self._counts = self._call("count_validation_queries")
+        self.validation_queries = sum(self._counts)
 
-    def connect(self, scale: float, network: dict[str, Any]) -> None:
-        """Returns once every worker has called it."""
-        self._lesson.loss.scale_by(scale)
-        settings = self._settings | network
-        self._run = TreeRun(self._bins, settings, self._train_set, self._watched_set, self._lesson)
+    def start(self, validate: bool) -> None:
+        self._is_best = False
+        joining = [a.join(validate, n) for a, n in zip(self._actors, self._networks(), strict=True)]
+        rows, hessians = zip(*wait_for(self._client, joining, self._workers), strict=True)
+        self._call("scale_loss", sum(rows) / (sum(hessians) or 1))  # one scale everywhere
 
-    def step(self, keep_previous: bool) -> tuple[float, float]:
-        """One round. Returns the weighted sum of the watched queries' metric, and their weight."""
-        assert self._run is not None
-        if keep_previous:
-            self.keep()
-        self._run.step()
-        if self._watched is None:
-            return 0.0, 0.0
-        self._scores = self._run.watched_scores()
-        [values] = self._evaluator.per_query(self._scores)
-        return weighted_sum(values, self._evaluator.query_weights)
+    def step(self) -> None:
+        self._sums, self._is_best = self._call("advance", self._is_best), False
 
-    def keep(self) -> None:
-        assert self._run is not None
-        self._run.keep()
-        self._kept_scores: Floats | None = self._scores if self._watched else None
+    def validation_score(self) -> float:
+        total, weight = np.sum(self._sums, axis=0)
+        return defined(self._metric, float(total / weight) if weight else np.nan)
+
+    def mark_best(self) -> None:
+        self._is_best = True
 
     def probability_scale(self) -> float:
-        if self._watched is None or self._kept_scores is None:
-            return 0.0
-        return fit_scale(self._watched, self._kept_scores)
+        self._send_best()
+        return float(np.average(self._call("probability_scale"), weights=self._counts))
 
-    def result(self) -> Forest:
-        assert self._run is not None
-        return fit_for_float32(self._run.result(), self._sample.X)
+    def result(self) -> Result:
+        self._send_best()
+        result: Result = wait_for(self._client, [self._actors[0].result()], self._workers)[0]
+        self._call("leave")
+        return result
 
-    def disconnect(self) -> None:
-        if self._run is not None:
-            self._run.disconnect()
-        self._run = None
+    def _networks(self) -> list[dict[str, Any]]:
+        """Each worker's parameters for LightGBM's data-parallel learner."""
+        if len(self._workers) == 1:
+            return [{}]
+        ports = self._call("reserve_port")
+        hosts = (urlparse(worker).hostname for worker in self._workers)
+        machines = ",".join(f"{host}:{port}" for host, port in zip(hosts, ports, strict=True))
+        shared = {"tree_learner": "data", "machines": machines, "num_machines": len(ports)}
+        return [shared | {"local_listen_port": port} for port in ports]
+
+    def _send_best(self) -> None:
+        if self._is_best:
+            self._call("mark_best")
+        self._is_best = False
+
+    def _call(self, method: str, *arguments: Any) -> list[Any]:
+        futures = [getattr(actor, method)(*arguments) for actor in self._actors]
+        return wait_for(self._client, futures, self._workers)

@@ -1,7 +1,7 @@
 """Scoring and measuring any model on a cluster."""
 
 from collections.abc import Iterable
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,20 +11,19 @@ import pandas as pd
 from gbranknet.arrays import Floats, Ids
 from gbranknet.data.dataset import RankingData
 from gbranknet.data.schema import Schema
-from gbranknet.distributed.crew import on_workers, wait_for
-from gbranknet.distributed.learner import census
+from gbranknet.distributed.cluster import wait_for
 from gbranknet.distributed.shards import distribute, joined_labels, read_parts
 from gbranknet.errors import NoRowsError, SettingError, import_extra
+from gbranknet.estimators.ranker import Ranker
 from gbranknet.metrics.conventions import Conventions
-from gbranknet.metrics.evaluation import Evaluation
+from gbranknet.metrics.evaluation import Evaluation, split_keywords
 from gbranknet.metrics.evaluator import Evaluator
-from gbranknet.metrics.names import Metric, default_metrics, parse_metrics
-from gbranknet.training.ranker import Ranker
+from gbranknet.metrics.names import Metric, choose_metrics
 
 
-def predict_frame(model: Ranker, frame: Any) -> Any:
+def predict_frame(model: Ranker, frame: Any, **options: Any) -> Any:
     _require_row_by_row(model)
-    return frame.map_partitions(partial(_score_frame, model), meta=("score", np.float64))
+    return frame.map_partitions(partial(_score_frame, model, options), meta=("score", np.float64))
 
 
 def predict_on_cluster(
@@ -52,15 +51,17 @@ def evaluate_on_cluster(
 ) -> Evaluation:
     """Only each query's figures reach the client. `options` are `load`'s, or conventions."""
     client = client or import_extra("distributed", "dask").default_client()
-    changes = {field.name: options.pop(field.name, None) for field in fields(Conventions)}
+    changes, options = split_keywords(options)
+    if options.get("pairs") is not None:
+        raise SettingError("`pairs=` cannot be used on a cluster")
     shards = distribute(client, source, options, model.schema)
-    labels = np.concatenate([count.labels for count in on_workers(client, shards, census)])
+    labels = np.array(shards.stats().labels)
     conventions = Conventions.of(
         convention or model.conventions_.covering(labels), **changes
     ).settled(labels)
-    chosen = parse_metrics(metrics) if metrics else default_metrics(conventions.read(labels))
+    chosen = choose_metrics(metrics, conventions, labels)
     values, ids, weights = zip(
-        *on_workers(client, shards, _measure, model, chosen, conventions), strict=True
+        *shards.on_workers(_measure, model, chosen, conventions), strict=True
     )
     by_metric = dict(zip(map(str, chosen), np.concatenate(values, axis=1), strict=True))
     return Evaluation(by_metric, np.concatenate(ids), np.concatenate(weights), conventions)
@@ -79,8 +80,8 @@ def _measure(
     return evaluator.per_query(scores), evaluator.queries.ids, evaluator.query_weights
 
 
-def _score_frame(model: Ranker, frame: pd.DataFrame) -> pd.Series:
-    return pd.Series(model.predict(frame), frame.index, name="score")
+def _score_frame(model: Ranker, options: dict[str, Any], frame: pd.DataFrame) -> pd.Series:
+    return pd.Series(model.predict(frame, **options), frame.index, name="score")
 
 
 def _score_file(model: Ranker, options: dict[str, Any], path: str) -> RankingData:

@@ -18,8 +18,11 @@ from numpy.typing import NDArray
 from gbranknet.data.columns import as_text
 from gbranknet.data.dataset import RankingData
 from gbranknet.data.schema import Schema
+from gbranknet.distributed.cluster import wait_for
 from gbranknet.errors import DataError, NoRowsError, SettingError
+from gbranknet.io.inputs import given_options
 from gbranknet.io.load import expand, format_of, load, reverses
+from gbranknet.training.checks import DataStats
 
 Hashes: TypeAlias = NDArray[np.uint64]
 Reader: TypeAlias = Callable[..., RankingData]
@@ -29,9 +32,20 @@ Reader: TypeAlias = Callable[..., RankingData]
 class Shards:
     """For each worker's address, the futures of its parts, which share `schema`."""
 
+    client: Any
     parts: dict[str, list[Any]]
     schema: Schema
     queries: Hashes
+
+    def on_workers(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
+        """Each worker's `function(its parts, the schema, *arguments)`."""
+        submit = partial(self.client.submit, function, pure=False)
+        futures = [submit(p, self.schema, *arguments, workers=[w]) for w, p in self.parts.items()]
+        return wait_for(self.client, futures, list(self.parts))
+
+    def stats(self) -> DataStats:
+        first, *others = self.on_workers(_stats)
+        return sum(others, first)  # type: ignore[no-any-return]
 
 
 def hashes_of(data: RankingData) -> Hashes:
@@ -69,7 +83,7 @@ def distribute(
     """Read `source` on the workers with `load`'s options, and bring split queries together."""
     # Labels are turned round only once their query is whole.
     lower_is_better = options.get("lower_is_better")
-    options = options | {"lower_is_better": False, "like": like}
+    options = given_options(options) | {"lower_is_better": False, "like": like}
     if like is None:
         source = source.persist() if hasattr(source, "persist") else source
         options |= _columns_of_first_part(client, source, options)
@@ -96,13 +110,17 @@ def distribute(
             if workers[number] != home:
                 cut = client.submit(_itself, cut, workers=[workers[number]], pure=False)
             placed[workers[number]].append(cut)
-    return Shards(dict(placed), schema, np.unique(np.concatenate(hashes)))
+    return Shards(client, dict(placed), schema, np.unique(np.concatenate(hashes)))
 
 
 def joined_labels(parts: list[RankingData], schema: Schema) -> RankingData:
     """One worker's rows without their features, which stay in their parts."""
-    rows = RankingData.joined([part.without_features(np.arange(len(part))) for part in parts])
+    rows = RankingData.joined([part.without_features() for part in parts])
     return rows.with_lowest_label_best() if schema.layout.lower_is_better else rows
+
+
+def _stats(parts: list[RankingData], schema: Schema) -> DataStats:
+    return DataStats.of(joined_labels(parts, schema), parts)
 
 
 def _columns_of_first_part(client: Any, source: Any, options: dict[str, Any]) -> dict[str, Any]:
@@ -134,7 +152,7 @@ def _merged(schemas: tuple[Schema, ...]) -> Schema:
     first = schemas[0]
     if len({(schema.names, tuple(schema.categories)) for schema in schemas}) > 1:
         raise DataError(
-            "the parts differ in which columns hold numbers; set features and categorical"
+            "the parts differ in which columns hold numbers; set `features=` and `categorical=`"
         )
     if first.names is None:
         base = min(schema.index_base or 0 for schema in schemas)

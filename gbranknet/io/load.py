@@ -1,5 +1,7 @@
 """`load`: any supported input as ranking data."""
 
+from __future__ import annotations
+
 import logging
 import os
 from collections.abc import Collection, Iterable, Sequence
@@ -45,7 +47,7 @@ def load(
     file_format: str | None = None,
     dtype: DTypeLike = np.float64,
     require: Collection[str] = ("label", "qid"),
-    threads: int | None = None,
+    n_jobs: int | None = None,
     condense: Condense | None = None,
 ) -> RankingData:
     """Read SVMlight files or tables, keeping the rows in the order given.
@@ -67,7 +69,7 @@ def load(
     pairs : path, table or list
         Explicit preferences, in place of labels: see `RankingData.with_pairs`.
     like : a trained model or RankingData
-        Read the same features in the same way. Use it for every table that a model will score.
+        Read the same features in the same way, as a model's own methods do.
     index_base : 0 or 1
         The number of an SVMlight file's first feature. By default 0 if it has a feature 0, else 1.
     file_format : "svmlight", "csv" or "parquet"
@@ -77,11 +79,23 @@ def load(
     require : collection of "label" and "qid"
         Data that is only to be scored may go without. Its labels are then NaN, and a file without
         queries is one query.
-    threads : int
-        By default, every core.
+    n_jobs : int
+        Threads; by default, every core.
     condense : callable
         Gets (features, schema) for a batch of rows and returns the columns to keep in their place,
         so that the features are never all in memory.
+
+    Returns
+    -------
+    RankingData
+
+    Examples
+    --------
+    >>> import gbranknet as gb, pandas as pd
+    >>> races = pd.DataFrame({"race": [1, 1, 1], "place": [2, 1, 3], "odds": [4.0, 2.5, 9.0]})
+    >>> data = gb.load(races, qid="race", label="place", lower_is_better=True)
+    >>> data.feature_names, data.y.tolist()
+    (['odds'], [1.0, 2.0, 0.0])
     """
     if np.dtype(dtype) not in (np.float32, np.float64):
         raise SettingError(f"dtype must be float64 or float32, not {np.dtype(dtype)}")
@@ -91,14 +105,25 @@ def load(
     earlier = schema.layout if schema else Layout()
     layout = Layout(qid, label, doc_id, weight, position, decimal or earlier.decimal)
     require = set(require) - ({"label"} if pairs is not None else set())
+    if pairs is not None and lower_is_better:
+        raise SettingError("`lower_is_better=` would do nothing to pairs, which name their winner")
     chosen = None if features is None else _names(features)
     request = Request(layout, _names(ignore), chosen, _names(categorical), require, schema, dtype)
 
     if len(sources) == 1 and (table := Table.of(sources[0])) is not None:
-        data = request.plan(list(table.columns)).apply(replace(table, decimal=layout.decimal))
+        if index_base is not None or file_format:
+            name = "file_format" if file_format else "index_base"
+            raise SettingError(f"`{name}=` would do nothing to a table in memory")
+        data = request.resolve(list(table.columns)).apply(replace(table, decimal=layout.decimal))
+        if data.schema.layout.qid is None:
+            data = replace(data, qid=np.zeros(len(data), int))  # as for an array of features
+        if condense:
+            data = replace(data, X=condense(data.X, data.schema))
     else:
         paths = expand(sources, file_format)
-        data = _read(paths, file_format, request, index_base, thread_count(threads), condense)
+        if decimal == "," and pairs is None and format_of(paths[0], file_format) == "svmlight":
+            raise SettingError("`decimal=` would do nothing to SVMlight, which has decimal points")
+        data = _read(paths, file_format, request, index_base, thread_count(n_jobs), condense)
         data = replace(data, source=", ".join(map(display_name, paths)))
     reverse = "label" in require and reverses(lower_is_better, earlier, data.schema.layout)
     if condense:
@@ -107,7 +132,7 @@ def load(
         data = data.conformed_to(schema)
     if reverse:
         data = data.with_lowest_label_best()
-    return data if pairs is None else _with_pairs(data, pairs, layout.decimal)
+    return data if pairs is None else with_pairs(data, pairs, layout.decimal)
 
 
 def reverses(stated: bool | None, models: Layout, found: Layout) -> bool:
@@ -117,7 +142,7 @@ def reverses(stated: bool | None, models: Layout, found: Layout) -> bool:
     if usual_name(models.label or "") != usual_name(found.label or ""):
         raise DataError(
             "the model took lower labels as better, but these come from another column; "
-            "give --lower-is-better or --higher-is-better"
+            "give `lower_is_better=True` or `lower_is_better=False`"
         )
     log.info("lower labels are better, as in training")
     return True
@@ -168,6 +193,10 @@ def _read(
 ) -> RankingData:
     kinds = [format_of(path, file_format) for path in paths]
     if "svmlight" not in kinds:
+        if index_base is not None:
+            raise SettingError(
+                "`index_base=` would do nothing to a table, whose columns have names"
+            )
         from gbranknet.io.tables.reader import read_tables  # DuckDB takes a while to import
 
         parts = read_tables(paths, kinds, request, threads, CELLS_AT_ONCE if condense else None)
@@ -180,7 +209,7 @@ def _read(
     if columns != Layout() or request.ignore or request.features or request.categorical:
         raise SettingError(
             f"{display_name(paths[0])} is read as SVMlight, which has no named columns; "
-            "if it is a table, give --file-format csv"
+            "if it is a table, give `file_format='csv'`"
         )
     reader = SvmlightReader(
         request.require, index_base, request.dtype, threads, condense, CELLS_AT_ONCE
@@ -201,7 +230,8 @@ def _joined_sparingly(parts: list[RankingData]) -> RankingData:
     return replace(data, X=X)
 
 
-def _with_pairs(data: RankingData, pairs: Any, decimal: str) -> RankingData:
+def with_pairs(data: RankingData, pairs: Any, decimal: str) -> RankingData:
+    """As `RankingData.with_pairs`, from files too."""
     if not isinstance(pairs, str | os.PathLike):
         return data.with_pairs(pairs)
     from gbranknet.io.tables.pairs import read_pairs

@@ -1,5 +1,7 @@
 """TREC's relevance judgments (qrels) and runs."""
 
+from __future__ import annotations
+
 import numpy as np
 import pandas as pd
 
@@ -9,12 +11,50 @@ from gbranknet.io.files import PathLike, naming, open_input
 
 
 def read_qrels(path: PathLike) -> pd.DataFrame:
-    """Lines of `query 0 document label`, as the columns qid, doc_id and label."""
+    """Read TREC's judgments.
+
+    Parameters
+    ----------
+    path : path
+        Of lines such as `query 0 document label`.
+
+    Returns
+    -------
+    DataFrame
+        With the columns qid, doc_id and label.
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> from pathlib import Path
+    >>> _ = Path("example.qrels").write_text("31 0 d7 2")
+    >>> gb.read_qrels("example.qrels").to_dict("records")
+    [{'qid': '31', 'doc_id': 'd7', 'label': 2.0}]
+    """
     return _read(path, ["qid", "0", "doc_id", "label"], "label")
 
 
 def read_run(path: PathLike) -> pd.DataFrame:
-    """Lines of `query Q0 document rank score name`, as the columns qid, doc_id and score."""
+    """Read a TREC run.
+
+    Parameters
+    ----------
+    path : path
+        Of lines such as `query Q0 document rank score name`.
+
+    Returns
+    -------
+    DataFrame
+        With the columns qid, doc_id and score.
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> from pathlib import Path
+    >>> _ = Path("example.run").write_text("31 Q0 d7 1 0.5 mine")
+    >>> gb.read_run("example.run").to_dict("records")
+    [{'qid': '31', 'doc_id': 'd7', 'score': 0.5}]
+    """
     return _read(path, ["qid", "Q0", "doc_id", "rank", "score", "name"], "score")
 
 

@@ -9,7 +9,7 @@ from gbranknet.arrays import Floats, Singles
 RATE_FOR_TREES = 0.05
 RATE_FOR_NETWORKS = 0.1
 # A small log says little about relevance, and the shown order is then worth learning from too. So
-# offsets that are held back shrink as if this many more rows had shown no bias, up to a limit.
+# offsets can shrink as if this many more rows had shown no bias, up to a limit.
 UNBIASED_ROWS = 20_000
 STRONGEST_PULL = 0.3
 
@@ -21,11 +21,11 @@ class PositionOffsets:
     own scores never include it.
     """
 
-    def __init__(self, shown: Floats, rate: float, held_back: bool = False) -> None:
+    def __init__(self, shown: Floats, rate: float, shrink: bool = False) -> None:
         self._rate = rate
         self.positions, self._slots = np.unique(shown, return_inverse=True)
         self.values = np.zeros(len(self.positions))
-        self._pull = min(UNBIASED_ROWS / len(shown), STRONGEST_PULL) if held_back else 0.0
+        self._pull = min(UNBIASED_ROWS / len(shown), STRONGEST_PULL) if shrink else 0.0
 
     def of_rows(self) -> Floats:
         """The offset of each training row."""

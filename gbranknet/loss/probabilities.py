@@ -1,5 +1,7 @@
 """RankNet's mathematics for one pair. Every function broadcasts over arrays."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, logit
@@ -12,7 +14,20 @@ from gbranknet.metrics.cost import gap_cost
 def pair_probability(s_i: ArrayLike, s_j: ArrayLike, sigma: float = 1.0) -> Floats:
     """P_ij = 1 / (1 + exp(-σ (s_i - s_j))), the probability that i ranks above j.
 
-    >>> print(pair_probability(2.0, 2.0), pair_probability(-1e6, 0.0))
+    Parameters
+    ----------
+    s_i, s_j : floats or arrays
+        The two documents' scores.
+    sigma : float
+
+    Returns
+    -------
+    float or array
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> print(gb.pair_probability(2.0, 2.0), gb.pair_probability(-1e6, 0.0))
     0.5 0.0
     """
     return _floats(expit(_gap(s_i, s_j, sigma)))
@@ -23,9 +38,22 @@ def pair_cost(
 ) -> Floats:
     """C_ij = -target log P_ij - (1 - target) log(1 - P_ij).
 
-    `target` is (1 + S_ij) / 2: 1 where i is the better, 1/2 for a tie and 0 where j is.
+    Parameters
+    ----------
+    s_i, s_j : floats or arrays
+        The two documents' scores.
+    target : float or array
+        (1 + S_ij) / 2: 1 where i is the better, 1/2 for a tie and 0 where j is.
+    sigma : float
 
-    >>> print(pair_cost(0.0, 1000.0))
+    Returns
+    -------
+    float or array
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> print(gb.pair_cost(0.0, 1000.0))
     1000.0
     """
     return gap_cost(_gap(s_i, s_j, sigma), _probabilities(target))
@@ -34,14 +62,42 @@ def pair_cost(
 def pair_gradient(
     s_i: ArrayLike, s_j: ArrayLike, target: ArrayLike = 1.0, sigma: float = 1.0
 ) -> Floats:
-    """λ_ij = σ (P_ij - target), the slope of the cost in s_i. Its slope in s_j is -λ_ij."""
+    """λ_ij = σ (P_ij - target), the slope of the cost in s_i. Its slope in s_j is -λ_ij.
+
+    Parameters
+    ----------
+    s_i, s_j, target, sigma
+        As in `pair_cost`.
+
+    Returns
+    -------
+    float or array
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> print(gb.pair_gradient(1.0, 1.0))
+    -0.5
+    """
     return sigma * gap_slope(_gap(s_i, s_j, sigma), _probabilities(target))
 
 
 def combine_probabilities(p_ij: ArrayLike, p_jk: ArrayLike) -> Floats:
     """P_ik = P_ij P_jk / (1 + 2 P_ij P_jk - P_ij - P_jk), computed as a sum of log-odds.
 
-    >>> print(combine_probabilities(0.75, 0.75).round(6))
+    Parameters
+    ----------
+    p_ij, p_jk : floats or arrays
+        The probabilities that i beats j, and that j beats k.
+
+    Returns
+    -------
+    float or array
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> print(gb.combine_probabilities(0.75, 0.75).round(6))
     0.9
     """
     with np.errstate(invalid="ignore"):
@@ -49,9 +105,21 @@ def combine_probabilities(p_ij: ArrayLike, p_jk: ArrayLike) -> Floats:
 
 
 def probability_matrix(neighbours: ArrayLike) -> Floats:
-    """Every P_ij of n documents, from the n - 1 probabilities that each beats the next.
+    """Every P_ij of n documents, from those of neighbours.
 
-    >>> probability_matrix([0.75, 0.75]).round(2).tolist()
+    Parameters
+    ----------
+    neighbours : array of shape (n - 1,)
+        The probability that each document beats the next.
+
+    Returns
+    -------
+    array of shape (n, n)
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> gb.probability_matrix([0.75, 0.75]).round(2).tolist()
     [[0.5, 0.75, 0.9], [0.25, 0.5, 0.75], [0.1, 0.25, 0.5]]
     """
     steps = logit(_probabilities(column(neighbours, "neighbours")))

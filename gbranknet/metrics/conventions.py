@@ -1,5 +1,7 @@
 """The choices on which evaluation tools disagree."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
@@ -18,7 +20,7 @@ _DIVISORS = ("relevant", "cutoff")
 class Conventions:
     """How labels and scores become figures.
 
-    Attributes
+    Parameters
     ----------
     gain : {"auto", "exponential", "linear"} or one gain for each grade from 0
         "auto" is 2^label - 1 where the labels are whole numbers from 0 to 10, else the label.
@@ -35,6 +37,13 @@ class Conventions:
         MAP@k divides by the number of relevant documents, or by k where that is smaller.
     negative_is_zero : bool
         Read negative labels as 0. Otherwise NDCG and ERR refuse them.
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> convention = gb.Conventions(empty="zero")
+    >>> gb.evaluate([1, 0, 0, 0], [2, 1, 2, 1], [1, 1, 2, 2], "mrr", convention=convention)
+    {'mrr': 0.5}
     """
 
     gain: str | tuple[float, ...] = "auto"
@@ -60,7 +69,7 @@ class Conventions:
             raise SettingError("relevant_above and top_grade must be finite")
 
     @staticmethod
-    def of(convention: "str | Conventions | None" = None, **changes: Any) -> "Conventions":
+    def of(convention: str | Conventions | None = None, **changes: Any) -> Conventions:
         """A named or given set of conventions, with those `changes` that are not None."""
         if not isinstance(convention, Conventions):
             if (convention or "default") not in NAMED:
@@ -68,7 +77,7 @@ class Conventions:
             convention = NAMED[convention or "default"]
         names = [field.name for field in fields(Conventions)]
         for name in changes.keys() - names:
-            raise unknown("option", name, names)
+            raise unknown("keyword", name, names)
         return replace(convention, **{k: v for k, v in changes.items() if v is not None})
 
     def settled(self, labels: Floats) -> Self:

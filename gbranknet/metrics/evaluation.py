@@ -1,6 +1,9 @@
 """`evaluate` and its result."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
+from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
@@ -8,10 +11,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from gbranknet.arrays import Floats, Ids, Ints, finite
+from gbranknet.data.columns import column_names
 from gbranknet.data.dataset import RankingData
+from gbranknet.errors import SettingError
+from gbranknet.io.inputs import Data, are_files, as_data, given_options
 from gbranknet.metrics.conventions import Conventions
 from gbranknet.metrics.evaluator import Evaluator, defined, weighted_mean
-from gbranknet.metrics.names import Metric, default_metrics, parse_metrics
+from gbranknet.metrics.names import Metric, choose_metrics
 
 
 class Evaluation(dict[str, float]):
@@ -24,6 +30,13 @@ class Evaluation(dict[str, float]):
     left_out : dict
         How many queries each metric left out.
     conventions : Conventions
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> result = gb.evaluate([1, 0, 0, 0], [2, 1, 2, 1], ["a", "a", "b", "b"], "mrr")
+    >>> result["mrr"], result.left_out, result.per_query["mrr"].tolist()
+    (1.0, {'mrr': 1}, [1.0, nan])
     """
 
     def __init__(
@@ -59,45 +72,68 @@ class Evaluation(dict[str, float]):
 
 
 def evaluate(
-    y: ArrayLike,
+    y: ArrayLike | Data,
     scores: ArrayLike,
-    qid: ArrayLike,
+    qid: ArrayLike | None = None,
     metrics: str | Iterable[str] | None = None,
     *,
-    weight: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
     doc_id: ArrayLike | None = None,
     sigma: float = 1.0,
     convention: str | Conventions | None = None,
-    **changes: Any,
+    **options: Any,
 ) -> Evaluation:
     """Measure how well `scores` order each query's documents.
 
     Parameters
     ----------
-    y, scores, qid : arrays of shape (rows,)
-        Rows may come in any order.
-    metrics : names
+    y : array of shape (rows,); or path, table or RankingData
+        The labels, or data that has them and the query ids. Rows may come in any order.
+    scores, qid : arrays of shape (rows,)
+    metrics : str or list of str
         ndcg, err, map, mrr and precision, each with an optional "@k"; pair_accuracy, spearman and
         ranknet_cost. By default ndcg@10, err@10, map and mrr; with negative labels, spearman and
         pair_accuracy.
-    weight : array of shape (rows,)
+    sample_weight : array of shape (rows,)
         A query counts in the means by the mean of its rows' positive weights.
     doc_id : array of shape (rows,)
         Breaks ties under the "trec" convention.
     sigma : float
         The σ of ranknet_cost.
     convention : "default", "lightgbm", "trec" or Conventions
-    **changes
-        Single fields of `Conventions`, such as `gain="linear"` or `top_grade=4`.
+    **options
+        Single fields of `Conventions`, such as `gain="linear"`, and keywords of `load`.
 
-    >>> evaluate([1, 0, 0, 1], [0.9, 0.1, 0.7, 0.3], ["a", "a", "b", "b"], ["mrr", "precision@1"])
+    Returns
+    -------
+    Evaluation
+        A dict from each metric's name to its mean, with the detail attached.
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> gb.evaluate([1, 0, 0, 1], [0.9, 0.1, 0.7, 0.3], [1, 1, 2, 2], ["mrr", "precision@1"])
     {'mrr': 0.75, 'precision@1': 0.5}
     """
-    labels = finite(y, "y")
-    data = RankingData.from_arrays(
-        np.empty((len(labels), 0)), labels, qid, doc_id=doc_id, weight=weight
-    )
-    return evaluate_data(data, scores, metrics, Conventions.of(convention, **changes), sigma)
+    changes, options = split_keywords(options)
+    conventions = Conventions.of(convention, **changes)
+    is_table = len(column_names(y) or ()) > 1  # a single column is the labels
+    is_triple = isinstance(y, tuple) and qid is None
+    if is_table or is_triple or are_files(y) or isinstance(y, RankingData):
+        if is_table and not (qid is None or isinstance(qid, str)):
+            raise SettingError("a table brings its own query ids, so qid can only name a column")
+        data = as_data(y, None, qid, doc_id=doc_id, **options)
+    else:
+        labels = finite(y, "y")
+        data = as_data(np.empty((len(labels), 0)), labels, qid, doc_id=doc_id, **options)
+    return evaluate_data(data.weighted(sample_weight), scores, metrics, conventions, sigma)
+
+
+def split_keywords(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The fields of `Conventions` among a call's keywords, and those of `load`."""
+    names = [field.name for field in fields(Conventions)]
+    options = given_options(options, also_known=names)
+    return {name: options.pop(name, None) for name in names}, options
 
 
 def evaluate_data(
@@ -107,5 +143,5 @@ def evaluate_data(
     conventions: Conventions,
     sigma: float,
 ) -> Evaluation:
-    chosen = parse_metrics(metrics) if metrics else default_metrics(conventions.read(data.y))
+    chosen = choose_metrics(metrics, conventions, data.y)
     return Evaluation.of(Evaluator(data, chosen, conventions, sigma), scores)

@@ -9,6 +9,7 @@ import numpy as np
 
 from gbranknet.arrays import Floats
 from gbranknet.errors import SettingError, unknown
+from gbranknet.metrics.conventions import Conventions
 
 LIST_METRICS = ("ndcg", "err", "map", "mrr", "precision")
 PAIR_METRICS = ("pair_accuracy", "spearman", "ranknet_cost")
@@ -53,10 +54,14 @@ def parse_metrics(names: str | Iterable[str]) -> list[Metric]:
     return list(dict.fromkeys(map(Metric.parse, joined.split(","))))
 
 
-def default_metrics(labels: Floats) -> list[Metric]:
-    """The usual figures for these labels, the main one first."""
+def choose_metrics(
+    names: str | Iterable[str] | None, conventions: Conventions, labels: Floats
+) -> list[Metric]:
+    """The named metrics or, with no names, the usual ones for these labels, the main one first."""
+    if names:
+        return parse_metrics(names)
     if np.isnan(labels).all():  # explicit pairs only
         return parse_metrics(ON_LISTED_PAIRS)
-    if labels.min() < 0:
+    if conventions.read(labels).min() < 0:
         return parse_metrics("spearman,pair_accuracy")
     return parse_metrics("ndcg@10,err@10,map,mrr")

@@ -1,5 +1,8 @@
-"""Measuring a run against judgments that it need not cover."""
+"""`evaluate_run`: TREC's way of measuring."""
 
+from __future__ import annotations
+
+import os
 import warnings
 from collections.abc import Iterable
 from typing import Any
@@ -10,10 +13,11 @@ import pandas as pd
 from gbranknet.data.columns import as_text
 from gbranknet.data.dataset import RankingData
 from gbranknet.errors import DataError, DataWarning
+from gbranknet.io.trec import read_qrels, read_run
 from gbranknet.metrics.conventions import Conventions
 from gbranknet.metrics.evaluation import Evaluation
 from gbranknet.metrics.evaluator import Evaluator
-from gbranknet.metrics.names import default_metrics, parse_metrics
+from gbranknet.metrics.names import choose_metrics
 
 
 def evaluate_run(
@@ -24,12 +28,32 @@ def evaluate_run(
     convention: str | Conventions | None = None,
     **changes: Any,
 ) -> Evaluation:
-    """As `evaluate`, for tables of (qid, doc_id, label) and of (qid, doc_id, score).
+    """Measure a run against judgments that it need not cover.
 
     A document without a judgment has label 0, as has one with a negative judgment. Judged
     documents that the run lacks count in the ideal DCG and in MAP's divisor. A judged query that
     the run lacks scores 0; a query without judgments is left out.
+
+    Parameters
+    ----------
+    qrels, run : paths or tables
+        TREC files, or tables of (qid, doc_id, label) and of (qid, doc_id, score).
+    metrics, convention, **changes
+        As in `evaluate`.
+
+    Returns
+    -------
+    Evaluation
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> qrels = {"qid": [1, 1], "doc_id": ["a", "b"], "label": [1, 1]}
+    >>> gb.evaluate_run(qrels, {"qid": [1], "doc_id": ["a"], "score": [0.9]}, "map")
+    {'map': 0.5}
     """
+    qrels = read_qrels(qrels) if isinstance(qrels, str | os.PathLike) else qrels
+    run = read_run(run) if isinstance(run, str | os.PathLike) else run
     qrels, run = _keyed(qrels, "label", "judgments"), _keyed(run, "score", "run")
     judged = run["qid"].isin(set(qrels["qid"]))
     if not judged.any():
@@ -49,7 +73,7 @@ def evaluate_run(
         np.empty((len(rows), 0)), rows["label"].fillna(0), rows["qid"], doc_id=rows["doc_id"]
     )
     conventions = Conventions.of(convention, **{"negative_is_zero": True} | changes)
-    chosen = parse_metrics(metrics) if metrics else default_metrics(conventions.read(data.y))
+    chosen = choose_metrics(metrics, conventions, data.y)
     retrieved = rows["place"].notna().to_numpy()
     evaluator = Evaluator(data, chosen, conventions, 1.0, None if retrieved.all() else retrieved)
     return Evaluation.of(evaluator, rows["score"].where(retrieved, 0))

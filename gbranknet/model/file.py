@@ -18,7 +18,7 @@ import numpy as np
 from gbranknet.errors import ModelFileError
 from gbranknet.io.files import PathLike, open_output
 from gbranknet.metrics.conventions import Conventions
-from gbranknet.model.record import Record
+from gbranknet.model.metadata import ModelMetadata
 
 FORMAT = 1
 
@@ -26,8 +26,8 @@ _LAST_LINE = "pandas_categorical:null\n"  # LightGBM's Python package looks for 
 _OUR_LINES = re.compile(r"gbranknet_record=(.*)\n(gbranknet_sha256=(\w+)\n)" + _LAST_LINE + r"?\s*")
 
 
-def write_model(path: PathLike, body: str, record: Record) -> None:
-    fields = record_json(record)
+def write_model(path: PathLike, body: str, metadata: ModelMetadata) -> None:
+    fields = metadata_json(metadata)
     signed = (
         f"{body.removesuffix(_LAST_LINE)}gbranknet_format={FORMAT}\ngbranknet_record={fields}\n"
     )
@@ -35,8 +35,8 @@ def write_model(path: PathLike, body: str, record: Record) -> None:
         out.write(f"{signed}gbranknet_sha256={_checksum(signed)}\n{_LAST_LINE}")
 
 
-def read_model(path: PathLike) -> tuple[str, Record]:
-    """The checked text of a model and its record. LightGBM aborts the process on damaged text."""
+def read_model(path: PathLike) -> tuple[str, ModelMetadata]:
+    """The checked text of a model and its metadata. LightGBM aborts the process on damaged text."""
     with open(path, encoding="utf-8-sig", errors="replace") as file:
         text = file.readline(10)
         if text not in ("tree\n", "network\n"):
@@ -54,13 +54,13 @@ def read_model(path: PathLike) -> tuple[str, Record]:
     if not lines or lines[3] != _checksum(text[: len(text) - len(rest) + lines.start(2)]):
         raise ModelFileError(f"{path} is damaged or was edited: its checksum does not match")
     try:
-        return f"{body}\n{_LAST_LINE}", Record.from_json(json.loads(lines[1]))
+        return f"{body}\n{_LAST_LINE}", ModelMetadata.from_json(json.loads(lines[1]))
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise ModelFileError(f"{path} is damaged: its record is unreadable ({error})") from None
 
 
-def record_json(record: Record) -> str:
-    return json.dumps(asdict(record), default=plain)
+def metadata_json(metadata: ModelMetadata) -> str:
+    return json.dumps(asdict(metadata), default=plain)
 
 
 def _checksum(text: str) -> str:

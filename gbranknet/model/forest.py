@@ -43,7 +43,7 @@ class Forest:
         fields |= {
             "max_feature_idx": str(schema.width - 1),
             # Other tools refuse a model with no objective. This one leaves the scores as they are.
-            "objective": "lambdarank",
+            "objective": fields.get("objective", "lambdarank"),
             "feature_names": " ".join(_lightgbm_names(schema)),
             "feature_infos": " ".join(ranges),
         }

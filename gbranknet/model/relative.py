@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from gbranknet.arrays import Floats, Ints, Matrix
+from gbranknet.data.dataset import RankingData
 from gbranknet.data.memory import require_room
 from gbranknet.data.queries import Queries
 from gbranknet.data.schema import Schema
@@ -29,13 +30,14 @@ def relative_columns(X: Matrix, schema: Schema) -> list[int]:
     return sorted(fullest[filled[fullest] > 0].tolist())
 
 
-def extended(schema: Schema, columns: list[int]) -> Schema:
-    """The schema of what `with_relative` returns."""
+def with_relative_features(data: RankingData, columns: list[int]) -> RankingData:
+    """`with_relative`, with a name for each new column."""
     if not columns:
-        return schema
-    names = schema.feature_names
+        return data
+    names = data.feature_names
     names += [f"{names[column]} ({kind})" for kind in KINDS for column in columns]
-    return replace(schema, width=len(names), names=tuple(names))
+    schema = replace(data.schema, width=len(names), names=tuple(names))
+    return replace(data, X=with_relative(data.X, data.queries, columns), schema=schema)
 
 
 def source_columns(width: int, columns: list[int]) -> Ints:

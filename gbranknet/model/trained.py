@@ -1,28 +1,30 @@
 """What every trained model can do: score, rank, evaluate and save."""
 
+from __future__ import annotations
+
 import warnings
-from collections.abc import Iterable
-from dataclasses import replace
-from typing import Any, Protocol, Self
+from collections.abc import Collection, Iterable
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
 from gbranknet.arrays import Floats, Ids, Matrix
+from gbranknet.data.columns import column_names
 from gbranknet.data.dataset import RankingData
-from gbranknet.data.features import as_matrix
 from gbranknet.data.queries import Queries
 from gbranknet.data.schema import Schema
 from gbranknet.errors import DataError, DataWarning, require_count
 from gbranknet.io.files import PathLike
-from gbranknet.io.load import load
+from gbranknet.io.inputs import Data, are_files, as_data, as_features, given_options
 from gbranknet.loss.probabilities import pair_probability
 from gbranknet.metrics.conventions import Conventions
-from gbranknet.metrics.evaluation import Evaluation, evaluate_data
+from gbranknet.metrics.evaluation import Evaluation, evaluate_data, split_keywords
 from gbranknet.model.file import write_model
-from gbranknet.model.record import Record, Training
+from gbranknet.model.metadata import FitSummary, ModelMetadata
 from gbranknet.model.relative import source_columns, with_relative
 
 
@@ -33,66 +35,139 @@ class Scorer(Protocol):
 
 
 class TrainedModel:
-    """A scorer and its record, which training or loading supplies."""
+    """A scorer and its metadata, which training or loading supplies.
 
+    Its methods read a file or a table by the column roles that the model was trained with.
+    """
+
+    scorer_: Scorer
+    metadata_: ModelMetadata
     sigma: float
     n_jobs: int | None
 
-    def predict(self, X: Any, qid: ArrayLike | None = None) -> Floats:
-        """A score for each row, in the order given. Higher ranks first.
+    def predict(self, X: Data, qid: ArrayLike | None = None, **options: Any) -> Floats:
+        """Score each row. Higher ranks first.
 
-        Only a model with features relative to the query needs `qid`, or RankingData.
+        Parameters
+        ----------
+        X : path, table, RankingData, or array of shape (rows, features)
+        qid : array of shape (rows,), or column name
+            Only the preset "best" needs query ids, and only if X lacks them.
+        **options
+            For `load`, where X is a path or a table.
+
+        Returns
+        -------
+        array of shape (rows,)
+            In the order given.
+
+        Examples
+        --------
+        >>> import gbranknet as gb
+        >>> data = gb.make_ranking()
+        >>> gb.GBRankNet(n_rounds=20).fit(data).predict(data.X[:3]).shape
+        (3,)
         """
-        features = self.features_of(X, qid)
+        if are_files(X):
+            return self.predict_file(X, qid=qid, require=(), **options)[1]
+        features = self.features_of(X, qid, **options)
         return self.scorer_.score(features, self.n_jobs)
 
-    def predict_file(self, *sources: Any, **options: Any) -> tuple[RankingData, Floats]:
-        """`load` and `predict` in one, for files that may be larger than memory.
+    def predict_file(self, *sources: Data, **options: Any) -> tuple[RankingData, Floats]:
+        """As `predict`, with the rows' ids. Files are read in batches, so may exceed memory.
 
-        Returns the rows without their features, and their scores.
+        Parameters
+        ----------
+        *sources : paths; or one table or RankingData
+        **options
+            For `load`.
+
+        Returns
+        -------
+        rows : RankingData
+            Without their features.
+        scores : array of shape (rows,)
+
+        Examples
+        --------
+        >>> import gbranknet as gb
+        >>> gb.write_svmlight(gb.make_ranking(3, query_size=4), "example.svmlight")
+        >>> model = gb.GBRankNet(n_rounds=20).fit(gb.make_ranking())
+        >>> model.predict_file("example.svmlight")[0]
+        <RankingData: 12 rows, 3 queries, 0 features>
         """
-        options = {"require": ("qid",), "threads": self.n_jobs} | options | {"like": self}
-        if self.needs_queries:
-            options["require"] = {"qid", *options["require"]}
-            data = load(*sources, **options)
-            return data.without_features(np.arange(len(data))), self.predict(data)
-
-        def scores(X: Matrix, schema: Schema) -> Matrix:
-            return self.scorer_.score(self.schema.conform(X, schema), self.n_jobs)[:, None]
-
-        data = load(*sources, **options, condense=scores)
-        return replace(data, X=data.X[:, :0], schema=Schema(0)), data.X[:, 0]
+        source = sources[0] if len(sources) == 1 else list(sources)
+        require = options.pop("require", ("qid",))
+        require = {*require, "qid"} if self.needs_queries else require
+        return self._scored(source, require=require, **options)
 
     def rank(
         self,
-        X: Any,
+        X: Data,
         qid: ArrayLike | None = None,
         k: int | None = None,
         doc_id: ArrayLike | None = None,
+        **options: Any,
     ) -> pd.DataFrame:
-        """Each query's best `k` rows, with the columns qid, rank, row, doc_id (if any) and score.
+        """Put each query's rows in order. Tied rows keep theirs.
 
-        Features without `qid` are one query. Tied rows keep their order.
+        Parameters
+        ----------
+        X : path, table, RankingData, or array of shape (rows, features)
+        qid, doc_id : arrays of shape (rows,), or column names
+            Where X lacks them. Rows without query ids are one query.
+        k : int
+            Keep only each query's best k.
+        **options
+            For `load`, where X is a path or a table.
+
+        Returns
+        -------
+        DataFrame
+            With the columns qid, rank, row, doc_id (if there are any) and score.
+
+        Examples
+        --------
+        >>> import gbranknet as gb
+        >>> model = gb.GBRankNet(n_rounds=20).fit(gb.make_ranking())
+        >>> model.rank(gb.make_ranking(n_queries=2), k=2)[["qid", "rank"]].to_dict("list")
+        {'qid': [1, 1, 2, 2], 'rank': [1, 2, 1, 2]}
         """
         if k is not None:
             require_count("k", k)
-        if not isinstance(X, RankingData):
-            if np.shape(X)[0] == 0:  # a search that found nothing
-                names = ["qid", "rank", "row", *["doc_id"] * (doc_id is not None)]
-                return pd.DataFrame(columns=names, dtype=int).assign(score=self.predict(X, qid))
-            qid = np.zeros(np.shape(X)[0], int) if qid is None else qid
-            X = RankingData.from_arrays(X, None, qid, doc_id=doc_id, like=self.schema)
-        scores = self.predict(X)
-        ranked = X.queries.sorted_by(scores)
+        if _is_empty(X):  # a search that found nothing
+            has_ids = doc_id is not None or self.schema.layout.doc_id in (column_names(X) or ())
+            names = ["qid", "rank", "row", *["doc_id"] * has_ids]
+            return pd.DataFrame(columns=names, dtype=int).assign(score=np.empty(0))
+        # Rows in memory may be the candidates of one search. A file without queries is a mistake.
+        require = ("qid",) if are_files(X) else ()
+        data, scores = self._scored(X, None, qid, require, doc_id=doc_id, **options)
+        ranked = data.queries.sorted_by(scores)
         places = ranked.places()
         top = places < (k or len(places))
         rows = ranked.rows[top]
-        ids = {} if X.doc_id is None else {"doc_id": X.doc_id[rows]}
-        columns = {"qid": X.qid[rows], "rank": places[top] + 1, "row": rows}
+        ids = {} if data.doc_id is None else {"doc_id": data.doc_id[rows]}
+        columns = {"qid": data.qid[rows], "rank": places[top] + 1, "row": rows}
         return pd.DataFrame(columns | ids | {"score": scores[rows]})
 
     def probability(self, score_a: ArrayLike, score_b: ArrayLike) -> Floats:
-        """How likely A is to be better than B, in one query, if they are not equally good."""
+        """How likely A is to be better than B, in one query, if they are not equally good.
+
+        Parameters
+        ----------
+        score_a, score_b : floats or arrays
+            From `predict`.
+
+        Returns
+        -------
+        float or array
+
+        Examples
+        --------
+        >>> import gbranknet as gb
+        >>> print(gb.GBRankNet().fit(gb.make_ranking()).probability(0.3, 0.3))
+        0.5
+        """
         if self.training_.probability_scale is None:
             message = "no queries were held out, so probabilities are not calibrated"
             warnings.warn(message, DataWarning, stacklevel=2)
@@ -101,46 +176,97 @@ class TrainedModel:
 
     def evaluate(
         self,
-        data: RankingData,
+        data: Data,
         metrics: str | Iterable[str] | None = None,
         *,
-        scores: Floats | None = None,
         convention: str | Conventions | None = None,
-        **changes: Any,
+        **options: Any,
     ) -> Evaluation:
-        """`gbranknet.evaluate` of this model's scores, by default under its own conventions."""
-        if scores is None:
-            scores = self.predict(data)
-            if (
-                self.schema.layout.lower_is_better
-                and data.source
-                and not data.schema.layout.lower_is_better
-            ):
-                message = "the model took lower labels as better, and this data does not"
-                warnings.warn(f"{message}; load(..., like=model) does", DataWarning, stacklevel=2)
-        conventions = Conventions.of(convention or self.conventions_.covering(data.y), **changes)
-        return evaluate_data(data, scores, metrics, conventions, self.sigma)
+        """Measure how well the model ranks labelled data.
 
-    def features_of(self, X: Any, qid: ArrayLike | None = None) -> Matrix:
-        """The matrix that is scored, which is what `booster_.predict` takes."""
-        record = self._fitted()
-        if isinstance(X, RankingData):
-            matrix = X.conformed_to(record.schema).X
-        else:
-            matrix = record.schema.conform(*as_matrix(X, record.schema))
-        if not record.relative:
-            return matrix
-        if matrix.shape[0] == 0:
-            return np.empty((0, len(source_columns(record.schema.width, record.relative))))
-        if qid is None and not isinstance(X, RankingData):
+        Parameters
+        ----------
+        data : path, table, RankingData or (X, y, qid)
+        metrics : str or list of str
+            As in `gbranknet.evaluate`.
+        convention : str or Conventions
+            By default the model's own.
+        **options
+            Single fields of `Conventions`, and keywords of `load`.
+
+        Returns
+        -------
+        Evaluation
+
+        Examples
+        --------
+        >>> import gbranknet as gb
+        >>> model = gb.GBRankNet(n_rounds=20).fit(gb.make_ranking())
+        >>> list(model.evaluate(gb.make_ranking(random_state=1)))
+        ['ndcg@10', 'err@10', 'map', 'mrr']
+        """
+        changes, options = split_keywords(options)
+        rows, scores = self._scored(data, **options)
+        is_reversed = self.schema.layout.lower_is_better
+        if (
+            isinstance(data, RankingData)
+            and data.source
+            and is_reversed > data.schema.layout.lower_is_better
+        ):
+            message = "the model took lower labels as better, and this data does not"
+            warnings.warn(f"{message}; load(..., like=model) does", DataWarning, stacklevel=2)
+        return self._measure(rows, scores, metrics, convention, **changes)
+
+    def features_of(self, X: Data, qid: ArrayLike | None = None, **options: Any) -> Matrix:
+        """The matrix that is scored, which is what `booster_.predict` takes.
+
+        Parameters
+        ----------
+        X, qid, **options
+            As in `predict`.
+
+        Returns
+        -------
+        array or sparse matrix
+            With categories as numbers, and any features relative to the query added.
+
+        Examples
+        --------
+        >>> import gbranknet as gb
+        >>> data = gb.make_ranking(query_size=10)
+        >>> gb.GBRankNet(preset="best", n_rounds=2).fit(data).features_of(data).shape
+        (1000, 30)
+        """
+        schema, relative = self.schema, self.metadata_.relative
+        if isinstance(qid, str):
+            options["qid"], qid = qid, None
+        if not relative:
+            return as_features(X, schema, **options)
+        if _is_empty(X):
+            return np.empty((0, len(source_columns(schema.width, relative))))
+        if qid is not None:
+            matrix = as_features(X, schema, **options)
+            return with_relative(matrix, Queries.from_ids(qid, matrix.shape[0]), relative)
+        if isinstance(X, np.ndarray) or sparse.issparse(X):
             raise DataError("this model has features relative to the query, so it needs qid")
-        queries = X.queries if qid is None else Queries.from_ids(qid, matrix.shape[0])
-        return with_relative(matrix, queries, record.relative)
+        data = as_data(X, like=schema, require=("qid",), **options)
+        return with_relative(data.X, data.queries, relative)
 
     def save(self, path: PathLike) -> None:
-        """Write the model's one text file. An earlier file stays whole until the new one is."""
-        record = self._fitted()
-        write_model(path, self.scorer_.to_text(), record)
+        """Write the model's one text file, which `load_model` opens.
+
+        Parameters
+        ----------
+        path : path
+            An earlier file there stays whole until the new one is.
+
+        Examples
+        --------
+        >>> import gbranknet as gb
+        >>> gb.GBRankNet(n_rounds=5).fit(gb.make_ranking()).save("example.model.txt")
+        """
+        metadata = self._fitted()
+        write_model(path, self.scorer_.to_text(), metadata)
 
     @property
     def schema(self) -> Schema:
@@ -152,7 +278,7 @@ class TrainedModel:
         return bool(self._fitted().relative)
 
     @property
-    def training_(self) -> Training:
+    def training_(self) -> FitSummary:
         return self._fitted().training
 
     @property
@@ -184,11 +310,49 @@ class TrainedModel:
             raise AttributeError("the model was trained on columns without names")
         return np.array(self.schema.names, object)
 
-    def _adopt(self, scorer: Scorer, record: Record) -> Self:
-        self.scorer_, self.record_ = scorer, record
-        return self
+    def _scored(
+        self,
+        X: Data,
+        y: Any = None,
+        qid: Any = None,
+        require: Collection[str] = ("label", "qid"),
+        **options: Any,
+    ) -> tuple[RankingData, Floats]:
+        """The rows without their features, and their scores."""
+        options = given_options(options) | {
+            "like": self.schema,
+            "require": require,
+            "n_jobs": self.n_jobs,
+        }
+        if are_files(X) and not self.needs_queries:
 
-    def _fitted(self) -> Record:
-        if not hasattr(self, "record_"):
+            def score(batch: Matrix, schema: Schema) -> Matrix:
+                return self.scorer_.score(self.schema.conform(batch, schema), self.n_jobs)[:, None]
+
+            data = as_data(X, y, qid, condense=score, **options)
+            scores = data.X[:, 0]
+        else:
+            data = as_data(X, y, qid, **options)
+            scores = self.predict(data)
+        return data.without_features(), scores
+
+    def _measure(
+        self,
+        data: RankingData,
+        scores: Floats,
+        metrics: str | Iterable[str] | None,
+        convention: str | Conventions | None = None,
+        **changes: Any,
+    ) -> Evaluation:
+        conventions = Conventions.of(convention or self.conventions_.covering(data.y), **changes)
+        return evaluate_data(data, scores, metrics, conventions, self.sigma)
+
+    def _fitted(self) -> ModelMetadata:
+        if not hasattr(self, "metadata_"):
             raise NotFittedError(f"this {type(self).__name__} is not trained yet; call fit first")
-        return self.record_
+        return self.metadata_
+
+
+def _is_empty(X: Data) -> bool:
+    rows = len(X) if isinstance(X, list) else next(iter(getattr(X, "shape", ())), None)
+    return isinstance(rows, int) and rows == 0

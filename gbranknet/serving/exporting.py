@@ -1,5 +1,7 @@
 """`export`: a model that a search engine scores as gbranknet does."""
 
+from __future__ import annotations
+
 import json
 import logging
 from collections.abc import Iterator, Sequence
@@ -10,14 +12,14 @@ import numpy as np
 from scipy import sparse
 
 from gbranknet.data.columns import refuse_repeats
-from gbranknet.data.dataset import RankingData
 from gbranknet.errors import DataError, SettingError, unknown
+from gbranknet.estimators.ranker import Ranker
+from gbranknet.estimators.trees import GBRankNet
 from gbranknet.io.files import PathLike, open_output
+from gbranknet.io.inputs import Data
 from gbranknet.model.nodes import CATEGORY, NAN_GOES_LEFT, ZERO_IS_MISSING
 from gbranknet.serving import plugins, solr
 from gbranknet.serving.trees import Split, Tree, lowest, replay, trees_of
-from gbranknet.training.ranker import Ranker
-from gbranknet.training.trees import GBRankNet
 
 log = logging.getLogger("gbranknet")
 
@@ -35,7 +37,21 @@ class Check:
 
 @dataclass(frozen=True)
 class Export:
-    """`document` is ready to upload. The engine's scores are the model's plus `offset`."""
+    """A model in a search engine's format.
+
+    Attributes
+    ----------
+    document : dict
+        Ready to upload, as is the text of `to_json()`.
+    offset : float
+        The engine's scores are the model's plus this.
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> gb.export(gb.GBRankNet(n_rounds=5).fit(gb.make_ranking()), "solr").document["name"]
+    'gbranknet'
+    """
 
     document: dict[str, Any]
     offset: float
@@ -47,20 +63,50 @@ class Export:
         return json.dumps(self.document, allow_nan=False)
 
     def save(self, path: PathLike) -> None:
+        """Write the document as JSON.
+
+        Parameters
+        ----------
+        path : path
+
+        Examples
+        --------
+        >>> import gbranknet as gb
+        >>> gb.export(gb.GBRankNet(n_rounds=5).fit(gb.make_ranking()), "solr").save("example.json")
+        """
         with open_output(path) as out:
             out.write(self.to_json() + "\n")
 
-    def check(self, data: RankingData) -> Check:
-        """Replay the rows through the exported text, under the engine's rules."""
+    def check(self, data: Data, **options: Any) -> Check:
+        """Replay rows through the exported text, under the engine's rules.
+
+        Parameters
+        ----------
+        data, **options
+            As in the model's `predict`.
+
+        Returns
+        -------
+        Check
+            The `rows`, their `largest_difference`, and the `rows_off` by more than rounding.
+
+        Examples
+        --------
+        >>> import gbranknet as gb
+        >>> data = gb.make_ranking()
+        >>> gb.export(gb.GBRankNet(n_rounds=5).fit(data), "solr").check(data).rows_off
+        0
+        """
         document, rule = json.loads(self.to_json()), self._missing_rule
         trees = solr.read(document) if rule is None else plugins.read(document, rule)
-        X = self._model.features_of(data)[:, list(self._columns.values())]
+        features = self._model.features_of(data, **options)
+        X, scores = features[:, list(self._columns.values())], self._model.scorer_.score(features)
         with np.errstate(over="ignore"):
             values = np.array((X.toarray() if sparse.issparse(X) else X).T, np.float32, order="C")
-        served = replay(trees, dict(zip(self._columns, values, strict=True)), len(data))
-        differences = np.abs(served.astype(np.float64) - self.offset - self._model.predict(data))
+        served = replay(trees, dict(zip(self._columns, values, strict=True)), len(scores))
+        differences = np.abs(served.astype(np.float64) - self.offset - scores)
         rounding = 1e-6 * np.sqrt(len(trees)) * (1 + float(np.abs(served).max()))
-        return Check(len(data), float(differences.max()), int(np.sum(differences > rounding)))
+        return Check(len(scores), float(differences.max()), int(np.sum(differences > rounding)))
 
     def __repr__(self) -> str:
         return (
@@ -77,10 +123,12 @@ def export(
     store: str | None = None,
     engine_version: str | None = None,
 ) -> Export:
-    """Convert a model of trees for "solr", "elasticsearch" or "opensearch".
+    """Convert a model of trees for a search engine's learning-to-rank plugin.
 
     Parameters
     ----------
+    model : GBRankNet
+    to : {"solr", "elasticsearch", "opensearch"}
     name : str
         The model's name in the engine.
     feature_names : one for each of the model's features
@@ -90,6 +138,17 @@ def export(
     engine_version : str
         OpenSearch's version, or that of Elasticsearch's plugin. It decides what a missing feature
         does. By default the newest.
+
+    Returns
+    -------
+    Export
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> model = gb.GBRankNet(n_rounds=5).fit(gb.make_ranking())
+    >>> gb.export(model, "opensearch", engine_version="2.19").offset > 0
+    True
     """
     if to not in ENGINES:
         raise unknown("engine", to, ENGINES)
@@ -124,7 +183,7 @@ def export(
             f"{_listed(wrong)}; that needs {since} or later"
         )
     if engine_version is None and (special or to == "opensearch"):
-        log.info("missing features need %s or later; --engine-version checks an older one", since)
+        log.info("missing features need %s or later; `engine_version=` checks older ones", since)
     return Export(document, offset, trees_model, columns, rule)
 
 

@@ -1,1 +1,1 @@
-"""From data to a model: the LightGBM adapters, the recipe and the estimators."""
+"""The training loop, the learners that it drives, and the settings and objective they share."""

@@ -68,8 +68,8 @@ class Call:
                 _checked_subset(self.owner) if self.owner.used_indices is not None else position
             )
         qid, no_features = queries.expand(queries.ids), np.empty((len(labels), 0))
-        return RankingData.from_arrays(no_features, labels, qid, weight=weight).with_positions(
-            position
+        return RankingData.from_arrays(
+            no_features, labels, qid, sample_weight=weight, position=position
         )
 
     def training_labels(self) -> Floats:

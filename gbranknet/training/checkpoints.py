@@ -5,92 +5,108 @@ import json
 import logging
 import os
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 
+from gbranknet.data.dataset import RankingData
 from gbranknet.errors import SettingError
-from gbranknet.io.files import check_output
-from gbranknet.model.file import read_model, record_json, write_model
+from gbranknet.io.files import PathLike, check_output
+from gbranknet.model.file import metadata_json, read_model, write_model
 from gbranknet.model.forest import Forest
-from gbranknet.model.record import Checkpoint, Record, Training
-from gbranknet.training.job import Job
+from gbranknet.model.metadata import Checkpoint, FitSummary, ModelMetadata
+from gbranknet.model.trained import TrainedModel
+from gbranknet.training.callbacks import Callback, Round
 
 log = logging.getLogger("gbranknet")
 
 SECONDS_BETWEEN_SAVES = 2.0
+# Saved checkpoints may lack these settings, so their defaults stay out of a fingerprint.
+_OPTIONAL = [("objective", "ranknet"), ("hessian_floor", None)]
 
 
-@dataclass
-class Origin:
-    """The trees that a fit starts from: an initial model's, and each member's from a checkpoint."""
+@dataclass(frozen=True)
+class WarmStart:
+    """The trees that a fit starts from: an initial model's, and each member's in a checkpoint."""
 
     forest: Forest | None = None
     initial: list[str] = field(default_factory=list)
-    members: list[list[str]] = field(default_factory=list)
-    training: Training | None = None
+    unfinished: list[list[str]] = field(default_factory=list)
+    summary: FitSummary | None = None
+
+    def with_trees(self, resumed: list[str]) -> Forest | None:
+        trees = self.initial + resumed
+        return self.forest.with_trees(trees) if self.forest and trees else None
+
+    @property
+    def position_offsets(self) -> list[list[float]] | None:
+        return self.summary.position_offsets if self.summary else None
 
 
-class Checkpoints:
-    def __init__(self, job: Job) -> None:
-        self._job, self._path = job, job.checkpoint
+COLD = WarmStart()
+
+
+def fingerprint_of(data: RankingData, valid: RankingData | None, metadata: ModelMetadata) -> str:
+    """What tells a checkpoint of this fit from that of another."""
+    settings = sorted(json.loads(metadata_json(metadata))["settings"].items())
+    parts = [part.fingerprint() for part in (data, valid) if part]
+    text = repr([parts, [setting for setting in settings if setting not in _OPTIONAL]])
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def warm_start(
+    model: TrainedModel | None, path: PathLike | None, fingerprint: str, members: int
+) -> WarmStart:
+    """Resume an unfinished checkpoint of this same fit, or else build on the initial model."""
+    if path is not None and os.path.isfile(path):
+        text, saved = read_model(path)
+        if saved.checkpoint and saved.checkpoint.fingerprint != fingerprint:
+            raise SettingError(
+                f"{path} is an unfinished fit of other data or settings; "
+                "delete it, or choose another checkpoint"
+            )
+        if saved.checkpoint:
+            start = _resumed(Forest.from_text(text), saved.training, saved.checkpoint)
+            initial = getattr(model.scorer_, "trees", None) if model else []
+            if not (model and model.metadata_.checkpoint) and initial != start.initial:
+                raise SettingError(f"{path} is an unfinished fit from another `init_model=`")
+            return start
+    if model is None:
+        return COLD
+    forest, saved = model.scorer_, model.metadata_
+    if not isinstance(forest, Forest):
+        raise SettingError("only a model of trees can be continued")
+    if saved.checkpoint and saved.checkpoint.fingerprint == fingerprint:
+        return _resumed(forest, saved.training, saved.checkpoint)
+    if saved.relative or members > 1:
+        raise SettingError("the preset 'best' cannot add trees to a model, or have any added")
+    return WarmStart(forest, forest.trees)
+
+
+class SaveCheckpoints(Callback):
+    def __init__(self, path: PathLike, metadata: ModelMetadata, fingerprint: str) -> None:
+        check_output(path)
+        self._path, self._metadata, self._fingerprint = path, metadata, fingerprint
         self._due = time.monotonic() + SECONDS_BETWEEN_SAVES
-        if self._path is not None:
-            check_output(self._path)
 
-    def origin(self) -> Origin:
-        """Resume an unfinished checkpoint of this same fit, or else build on the initial model."""
-        if self._path is not None and os.path.isfile(self._path):
-            text, record = read_model(self._path)
-            if record.checkpoint and record.checkpoint.fingerprint != self._fingerprint():
-                raise SettingError(
-                    f"{self._path} is an unfinished fit of other data or settings; "
-                    "delete it, or choose another checkpoint"
-                )
-            if record.checkpoint:
-                origin = _resumed(Forest.from_text(text), record, record.checkpoint)
-                model = self._job.init_model
-                initial = getattr(model.scorer_, "trees", None) if model else []
-                if not (model and model.record_.checkpoint) and initial != origin.initial:
-                    raise SettingError(f"{self._path} is an unfinished fit from another init_model")
-                return origin
-        if (model := self._job.init_model) is None:
-            return Origin()
-        forest, record = model.scorer_, model.record_
-        if not isinstance(forest, Forest):
-            raise SettingError("only a model of trees can be continued")
-        if record.checkpoint and record.checkpoint.fingerprint == self._fingerprint():
-            return _resumed(forest, record, record.checkpoint)
-        if record.relative or self._job.record.relative or self._job.record.training.members > 1:
-            raise SettingError("the preset 'best' cannot add trees to a model, or have any added")
-        return Origin(forest, forest.trees)
+    def after_round(self, last: Round) -> None:
+        if (started := time.monotonic()) >= self._due:
+            self.after_interrupt(last)
+            # However large the model grows, saving it takes at most a twentieth of the time.
+            now = time.monotonic()
+            self._due = now + max(SECONDS_BETWEEN_SAVES, 20 * (now - started))
 
-    def save_if_due(
-        self, snapshot: Callable[[], tuple[Forest, Record, list[int]]], now: bool = False
-    ) -> None:
-        if self._path is None or not (now or time.monotonic() >= self._due):
-            return
-        started = time.monotonic()
-        forest, record, tree_counts = snapshot()
-        if forest.trees:
-            marked = replace(record, checkpoint=Checkpoint(self._fingerprint(), tree_counts))
-            write_model(self._path, forest.to_text(), marked)
-        # However large the model grows, saving it takes at most a twentieth of the time.
-        self._due = time.monotonic() + max(SECONDS_BETWEEN_SAVES, 20 * (time.monotonic() - started))
-
-    def finish(self, forest: Forest, record: Record) -> None:
-        if self._path is not None:
-            write_model(self._path, forest.to_text(), record)
-
-    def _fingerprint(self) -> str:
-        job = self._job
-        data = [part.fingerprint() for part in (job.data, job.valid) if part]
-        settings = json.loads(record_json(job.record))["settings"]
-        return hashlib.sha256(repr([data, sorted(settings.items())]).encode()).hexdigest()
+    def after_interrupt(self, last: Round) -> None:
+        forest, _, counts = result = last.learner.result()
+        assert isinstance(forest, Forest)
+        mark = Checkpoint(self._fingerprint, [len(forest.trees) - sum(counts), *counts])
+        metadata = replace(
+            self._metadata, training=result.completing(last.summary), checkpoint=mark
+        )
+        write_model(self._path, forest.to_text(), metadata)
 
 
-def _resumed(forest: Forest, record: Record, checkpoint: Checkpoint) -> Origin:
-    log.info("resuming an unfinished fit after round %d", record.training.rounds)
+def _resumed(forest: Forest, summary: FitSummary, checkpoint: Checkpoint) -> WarmStart:
+    log.info("resuming an unfinished fit after round %d", summary.rounds)
     bounds = pairwise(accumulate(checkpoint.tree_counts, initial=0))
-    initial, *members = (forest.trees[start:stop] for start, stop in bounds)
-    return Origin(forest, initial, members, record.training)
+    initial, *unfinished = (forest.trees[start:stop] for start, stop in bounds)
+    return WarmStart(forest, initial, unfinished, summary)

@@ -1,11 +1,13 @@
 """The metrics as a LightGBM evaluation function."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from typing import Any
 
 from gbranknet.metrics.conventions import Conventions
 from gbranknet.metrics.evaluator import Evaluator
-from gbranknet.metrics.names import default_metrics, parse_metrics
+from gbranknet.metrics.names import choose_metrics, parse_metrics
 from gbranknet.training.calls import Call, Prepared
 
 
@@ -25,9 +27,9 @@ class Feval:
         return [(str(metric), value, metric.higher_is_better) for metric, value in figures]
 
     def _prepare(self, call: Call) -> Evaluator:
-        scale = self._conventions.read(call.training_labels())
-        metrics = self._metrics or default_metrics(scale)[:1]
-        return Evaluator(call.data(), metrics, self._conventions.settled(scale), self._sigma)
+        labels = call.training_labels()
+        metrics = self._metrics or choose_metrics(None, self._conventions, labels)[:1]
+        return Evaluator(call.data(), metrics, self._conventions.settled(labels), self._sigma)
 
 
 def feval(
@@ -38,8 +40,25 @@ def feval(
 ) -> Feval:
     """Metrics for `feval=` of `lgb.train` and `lgb.cv`, or `eval_metric=` of `LGBMRanker.fit`.
 
-    Set LightGBM's `metric` to "None", or its built-in metrics share in early stopping. With no
-    names it gives ndcg@10, or spearman for negative labels. The other arguments are `evaluate`'s.
+    Set LightGBM's `metric` to "None", or its built-in metrics share in early stopping.
+
+    Parameters
+    ----------
+    *metrics : str
+        By default ndcg@10, or spearman for negative labels.
+    sigma, convention, **changes
+        As in `evaluate`.
+
+    Returns
+    -------
+    callable
+        It gives each metric's name, its value, and whether higher is better.
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> gb.feval("mrr")([0, 1], [0.9, 0.1], None, [2])
+    [('mrr', 0.5, True)]
     """
     names = [name for m in metrics for name in ([m] if isinstance(m, str) else m)]
     return Feval(names, Conventions.of(convention, **changes), sigma)

@@ -1,21 +1,24 @@
-"""The loss as a LightGBM objective."""
+"""The loss as an objective: for LightGBM, for XGBoost and for gbranknet's own estimators."""
+
+from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from gbranknet.arrays import Singles, weights
+from gbranknet.arrays import Floats, Ints, Singles, weights
+from gbranknet.data.dataset import RankingData
 from gbranknet.errors import SettingError
-from gbranknet.loss.ranknet import LossOptions
+from gbranknet.loss.positions import RATE_FOR_TREES, PositionOffsets
+from gbranknet.loss.ranknet import LossOptions, RankNetLoss
 from gbranknet.metrics.conventions import Conventions
 from gbranknet.training.calls import Call, Prepared
-from gbranknet.training.inputs import weighted
-from gbranknet.training.lesson import Lesson
 from gbranknet.training.parameters import is_on
 
 
 class RankNetObjective:
-    """RankNet's pairwise cross-entropy, for `lgb.train`, `lgb.cv` `LGBMRanker` and `xgboost.train`.
+    """RankNet's pairwise cross-entropy, for `lgb.train`, `lgb.cv`, `LGBMRanker` and XGBoost.
 
     With P_ij = 1 / (1 + exp(-σ (s_i - s_j))), each pair of one query with i labelled above j costs
     -w_ij log P_ij. With no options w_ij is 1, which is the textbook loss.
@@ -37,12 +40,20 @@ class RankNetObjective:
     rescale : bool
         Multiply the whole loss so that the mean Hessian starts at σ², which gives LightGBM's leaf
         limits and penalties the same meaning on any data.
+    hessian_floor : bool
+        Keep each row's Hessian from falling below its value at equal scores. Otherwise Newton's
+        steps grow as scores part, which rare labels cannot support.
+    shrink_offsets : bool
+        Hold the positions' offsets back, as suits a small log.
     query_weight : array of shape (queries,)
         In the order of the data set's groups.
-    gain, top_grade
-        As in `Conventions`.
+    convention, gain, top_grade
+        How labels become pair weights, as in `Conventions`.
 
-    >>> grad, hess = RankNetObjective()([2, 1, 0], [0.0, 0.0, 0.0], None, [3])
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> grad, hess = gb.RankNetObjective()([2, 1, 0], [0.0, 0.0, 0.0], None, [3])
     >>> grad.tolist(), hess.tolist()
     ([-1.0, 0.0, 1.0], [0.5, 0.5, 0.5])
     """
@@ -55,14 +66,18 @@ class RankNetObjective:
         normalize: float = 0.0,
         tie_weight: float = 0.0,
         rescale: bool = False,
+        hessian_floor: bool = False,
+        shrink_offsets: bool = False,
         query_weight: ArrayLike | None = None,
-        gain: str | tuple[float, ...] = "auto",
+        convention: str | Conventions | None = None,
+        gain: str | tuple[float, ...] | None = None,
         top_grade: float | None = None,
     ) -> None:
-        conventions = Conventions(gain, top_grade)
-        self._options = LossOptions(sigma, pair_weight, normalize, tie_weight, rescale, conventions)
-        self._query_weight = query_weight
-        self._losses: Prepared[Lesson] = Prepared()
+        conventions = Conventions.of(convention, gain=gain, top_grade=top_grade)
+        flags = bool(rescale), bool(hessian_floor), bool(shrink_offsets)
+        self.options = LossOptions(sigma, pair_weight, normalize, tie_weight, *flags, conventions)
+        self._query_weight: Any = query_weight
+        self._bound: Prepared[BoundObjective] = Prepared()
 
     # LGBMRanker counts these parameters to decide what to pass.
     def __call__(
@@ -70,17 +85,65 @@ class RankNetObjective:
     ) -> tuple[Singles, Singles]:
         """(λ, Hessian) from (scores, lgb.Dataset), or from (labels, scores, weight, group)."""
         call = Call.of(scores, dataset, weight, group)
-        return self._losses.get(call, self._prepare)(call.scores)
+        return self._bound.get(call, self._prepare)(call.scores)
 
     def __repr__(self) -> str:
-        shown = {k: v for k, v in vars(self._options).items() if v != getattr(LossOptions(), k)}
+        shown = {k: v for k, v in vars(self.options).items() if v != getattr(LossOptions(), k)}
         return f"RankNetObjective({', '.join(f'{k}={v!r}' for k, v in shown.items())})"
 
-    def _prepare(self, call: Call) -> Lesson:
+    def bind(self, data: RankingData, n_jobs: int | None = None) -> BoundObjective:
+        """The objective on one data set, which may also have explicit pairs and any row order.
+
+        Parameters
+        ----------
+        data : RankingData
+        n_jobs : int
+            Threads; by default, every core.
+
+        Returns
+        -------
+        callable
+            From each row's score to (λ, Hessian).
+
+        Examples
+        --------
+        >>> import gbranknet as gb
+        >>> data = gb.RankingData.from_arrays([[0.2], [0.7]], y=[0, 1], qid=["a", "a"])
+        >>> gb.RankNetObjective().bind(data)([0.0, 0.0])[0].tolist()
+        [0.5, -0.5]
+        """
+        if self._query_weight is not None:
+            data = self._weighted(data, data.queries.numbers(), len(data.queries))
+        return BoundObjective(data, self.options, n_jobs)
+
+    def _prepare(self, call: Call) -> BoundObjective:
         if is_on(call.parameters.get("bagging_by_query")):
             raise SettingError("bagging_by_query corrupts the scores that a custom objective gets")
         data = call.data()
-        if self._query_weight is not None:
-            by_query = weights(self._query_weight, "query_weight", len(call.fields.group))
-            data = weighted(data, by_query[data.qid])
-        return Lesson(data, self._options)
+        if self._query_weight is not None:  # a group without rows has one too
+            data = self._weighted(data, data.qid, len(call.fields.group))
+        return BoundObjective(data, self.options, None)
+
+    def _weighted(self, data: RankingData, group: Ints, groups: int) -> RankingData:
+        return data.weighted(weights(self._query_weight, "query_weight", groups)[group])
+
+
+class BoundObjective:
+    """Each call is one round, and moves any positions' offsets one step."""
+
+    def __init__(self, data: RankingData, options: LossOptions, threads: int | None) -> None:
+        self.loss, self._has_floor = RankNetLoss(data, options, threads), options.hessian_floor
+        self._floor: Singles | None = None
+        self.offsets = None
+        if data.position is not None:
+            self.offsets = PositionOffsets(data.position, RATE_FOR_TREES, options.shrink_offsets)
+
+    def __call__(self, scores: Floats) -> tuple[Singles, Singles]:
+        grad, hess = self.loss(scores + self.offsets.of_rows() if self.offsets else scores)
+        if self.offsets:
+            self.offsets.learn(grad, hess)
+        if self._has_floor:
+            if self._floor is None:  # only now has a cluster settled the loss's scale
+                self._floor = self.loss(np.zeros(len(scores)))[1]
+            np.maximum(hess, self._floor, out=hess)
+        return grad, hess

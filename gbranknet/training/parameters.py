@@ -1,26 +1,34 @@
 """Users' LightGBM parameters: one spelling of each, and none that would do harm or nothing."""
 
-from collections.abc import Iterable, Mapping
-from functools import cache
+import os
+import re
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
-from lightgbm.basic import _ConfigAliases
 
+from gbranknet.data.schema import Schema
 from gbranknet.errors import SettingError, unknown
+from gbranknet.internals import lightgbm_spellings
 
+# LightGBM's names for settings that the estimators have themselves.
+_OURS = {
+    "num_iterations": "n_rounds",
+    "early_stopping_round": "patience",
+    "seed": "random_state",
+    "num_threads": "n_jobs",
+}
 _REFUSED = {
-    "the objective is RankNet; its options are sigma, pair_weight and normalize": (
-        "objective num_class sigmoid label_gain lambdarank_norm lambdarank_truncation_level "
+    "it is for LightGBM's own objectives; RankNet's options are sigma, pair_weight and normalize": (
+        "num_class sigmoid label_gain lambdarank_norm lambdarank_truncation_level "
         "lambdarank_position_bias_regularization objective_seed is_unbalance scale_pos_weight "
         "boost_from_average reg_sqrt alpha fair_c poisson_max_delta_step tweedie_variance_power "
         "pos_bagging_fraction neg_bagging_fraction"
     ),
-    "LightGBM's metrics are not used; early stopping follows metric= (--metric) and patience": (
+    "LightGBM's metrics are not used; early stopping follows `metric=` and `patience=`": (
         "metric eval_at metric_freq first_metric_only early_stopping_min_delta auc_mu_weights "
         "is_provide_training_metric multi_error_top_k"
     ),
-    "it corrupts the scores that a custom objective gets": "bagging_by_query",
     "it belongs to LightGBM's own command line, and would do nothing here": (
         "config task data valid input_model output_model output_result snapshot_freq save_binary "
         "header label_column weight_column group_column ignore_column two_round refit_decay_rate "
@@ -35,6 +43,15 @@ _REFUSED = {
     ),
 }
 _REASONS = {name: reason for reason, names in _REFUSED.items() for name in names.split()}
+# Parameters that do nothing unless another is set, or is set to a certain value.
+_NEEDS = {
+    "dart": "drop_rate max_drop skip_drop xgboost_dart_mode uniform_drop drop_seed",
+    "goss": "top_rate other_rate",
+    "linear_tree": "linear_lambda",
+    "use_quantized_grad": "num_grad_quant_bins quant_train_renew_leaf stochastic_rounding",
+    "monotone_constraints": "monotone_constraints_method monotone_penalty",
+    "device_type": "gpu_platform_id gpu_device_id gpu_use_dp num_gpu",
+}
 
 # These address features by column, so the columns must stay where they are.
 BY_COLUMN = frozenset(
@@ -44,23 +61,63 @@ BY_COLUMN = frozenset(
 )
 
 
-def checked(parameters: Mapping[str, Any], also_known: Iterable[str] = ()) -> dict[str, Any]:
-    """`parameters` under their main names, without those that are None."""
-    main: dict[str, Any] = {}
-    for name, value in parameters.items():
-        if name not in _main_names():
-            raise unknown("parameter", name, [*_main_names(), *also_known])
-        if value is None:
-            continue
-        key = _main_names()[name]
-        if key in _REASONS and (key != "bagging_by_query" or is_on(value)):
-            raise SettingError(f"{name} cannot be set: {_REASONS[key]}")
-        if key in main:
-            raise SettingError(f"{key} is set twice, the second time as {name}")
-        main[key] = _as_lists(value)
-    if str(main.get("boosting")).lower() in ("rf", "random_forest"):
-        raise SettingError("boosting=rf cannot be set: it takes no custom objective")
-    return main
+def main_name(name: str, own: Collection[str]) -> str:
+    """One spelling of a parameter, which is the estimator's `own` where it has one."""
+    if name in own:
+        return name
+    if name not in lightgbm_spellings():
+        raise unknown("parameter", name, [*lightgbm_spellings(), *own])
+    main = lightgbm_spellings()[name]
+    if main in _REASONS:
+        raise SettingError(f"{name} cannot be set: {_REASONS[main]}")
+    return _OURS.get(main, main)
+
+
+def checked(chosen: Mapping[str, Any], schema: Schema) -> dict[str, Any]:
+    """Parameters that have their main names, as LightGBM takes them for these features."""
+    params = {name: _as_lists(value) for name, value in chosen.items()}
+    on = {name for name, value in params.items() if str(value).lower() not in ("false", "0", "-")}
+    on |= {str(params.get(name)).lower() for name in ("boosting", "data_sample_strategy")}
+    sampling = {k for k in params if "_fraction" in k and "seed" not in k and params[k] != 1}
+    for needed, names in _NEEDS.items():
+        if needed not in on and (unused := params.keys() & names.split()):
+            raise SettingError(f"{min(unused)} would do nothing without {needed}")
+    for is_wrong, cause in [
+        ("bagging_by_query" in on, "bagging_by_query corrupts a custom objective's scores"),
+        (on & {"rf", "random_forest"}, "boosting=rf cannot be set: it takes no custom objective"),
+        ("use_quantized_grad" in on and sampling, "use_quantized_grad crashes with sampling"),
+        (
+            "bagging_fraction" in sampling and params.get("bagging_freq") == 0,
+            "bagging_fraction would do nothing with bagging_freq=0",
+        ),
+    ]:
+        if is_wrong:
+            raise SettingError(cause)
+    for name in params.keys() & {"forcedbins_filename", "forcedsplits_filename"}:
+        if not os.path.isfile(str(params[name])):  # LightGBM would train without it
+            raise SettingError(f"{name} names {params[name]!r}, which is not a file")
+    if (named := params.get(name := "categorical_feature")) is not None:
+        params[name] = _columns(name, named, schema)
+    if (groups := params.get(name := "interaction_constraints")) is not None:
+        groups = (
+            re.findall(r"\[([^][]*)]", groups) or [groups] if isinstance(groups, str) else groups
+        )
+        params[name] = [_columns(name, group, schema) for group in groups]
+    return params
+
+
+def is_on(value: Any) -> bool:
+    return str(value).lower() in ("true", "+", "1")
+
+
+def _columns(parameter: str, named: Any, schema: Schema) -> list[int]:
+    """Features given by name or by number. LightGBM takes a name for 0, and checks no number."""
+    listed = named.split(",") if isinstance(named, str) else np.ravel(np.array(named, object))
+    number = {str(k): k for k in range(schema.width)}
+    number |= {name: k for k, name in enumerate(schema.feature_names)}
+    if missing := [column for column in listed if str(column).strip() not in number]:
+        raise SettingError(f"{parameter} names {missing[0]!r}, which is not a column")
+    return [number[str(column).strip()] for column in listed]
 
 
 def _as_lists(value: Any) -> Any:
@@ -68,18 +125,3 @@ def _as_lists(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     return [_as_lists(item) for item in value] if isinstance(value, list | tuple | set) else value
-
-
-def main_name(name: str) -> str:
-    return _main_names().get(name, name)
-
-
-def is_on(value: Any) -> bool:
-    return str(value).lower() in ("true", "+", "1")
-
-
-@cache
-def _main_names() -> dict[str, str]:
-    """From every spelling that the installed LightGBM knows to the main one."""
-    spellings = _ConfigAliases._get_all_param_aliases()
-    return {name: main for main, names in spellings.items() for name in names}

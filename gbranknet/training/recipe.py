@@ -1,13 +1,10 @@
 """The settings that gbranknet uses unless told otherwise. docs/quality.md has the evidence."""
 
 import math
-from dataclasses import astuple, dataclass
-from typing import Any, Self
+from typing import Any
 
-import numpy as np
-
-from gbranknet.data.dataset import RankingData
-from gbranknet.errors import SettingError
+from gbranknet.errors import require_number, unknown
+from gbranknet.training.checks import DataStats
 from gbranknet.training.parameters import is_on
 
 # With fewer rows than this, LightGBM's own minimums would forbid nearly every split.
@@ -22,62 +19,62 @@ WORTH_THREADS = 200_000
 # Sampling rows means copying them, which only saves time on rows of this many values.
 WORTH_BAGGING = 64
 FEWEST_FEATURES = 4
-USUAL_L2 = 10.0
 # Labels count as clicks if fewer than this share of the rows is above its query's lowest label.
 RARE = 0.15
-PRESET_MEMBERS = {"default": 1, "best": 5}
+
+PRESETS = ("default", "best", "lightgbm")
+# LightGBM's own values of all that the recipe changes, and how its users stop.
+_LIGHTGBM_PARAMS = {
+    "learning_rate": 0.1,
+    "num_leaves": 31,
+    "lambda_l2": 0.0,
+    "max_bin": 255,
+    "extra_trees": False,
+    "feature_fraction": 1.0,
+    "bin_construct_sample_cnt": 200_000,
+}
+_LIGHTGBM_STOPPING = {"min_rounds": 1, "patience": 100, "holdout": 0.2, "refit": False}
 
 
-@dataclass(frozen=True)
-class Shape:
-    """All that the recipe knows of the data."""
-
-    rows: int
-    values: int
-    relevant: int  # rows above their query's lowest label; all, where explicit pairs replace labels
-    has_positions: bool = False
-
-    @classmethod
-    def of(cls, data: RankingData) -> Self:
-        lowest = data.queries.expand(data.queries.reduce(np.minimum, data.y))
-        relevant = int(np.sum(data.y > lowest)) if data.pairs is None else len(data)
-        return cls(len(data), int(data.X.size), relevant, data.position is not None)
-
-    @classmethod
-    def joined(cls, parts: list[Self]) -> Self:
-        rows, values, relevant, has_positions = map(sum, zip(*map(astuple, parts), strict=True))
-        return cls(rows, values, relevant, has_positions > 0)
-
-    @property
-    def width(self) -> int:
-        """Of sparse data, the mean number of values that a row stores."""
-        return max(self.values // self.rows, 1)
-
-    @property
-    def has_few_clicks(self) -> bool:
-        """Then it is the clicks that limit what can be learnt, however many rows there are."""
-        are_clicks = self.has_positions or self.relevant < RARE * self.rows
-        return are_clicks and self.rows >= TINY and self.relevant < LARGE
-
-
-@dataclass(frozen=True)
-class Pace:
-    min_rounds: int
-    patience: int
-    holdout: float
-    refit: bool
-
-
-def tree_settings(
-    shape: Shape, chosen: dict[str, Any], preset: str = "default", fixed_rounds: bool = False
+def for_trees(
+    stats: DataStats, chosen: dict[str, Any], preset: str = "default", fixed_rounds: bool = False
 ) -> dict[str, Any]:
-    """The recipe for data of this shape, under the user's `chosen` settings."""
-    rows, width = shape.rows, shape.width
+    """The settings of `Config` for this data, where the user has `chosen` LightGBM parameters."""
+    if preset not in PRESETS:
+        raise unknown("preset", preset, PRESETS)
+    params = _tree_params(stats, chosen, preset, fixed_rounds)
+    require_number("learning_rate", rate := params["learning_rate"])
+    settings = {"params": params, "n_jobs": 1 if stats.values < WORTH_THREADS else None}
+    if preset == "lightgbm":
+        return settings | _LIGHTGBM_STOPPING
+    return settings | {
+        "members": 5 if preset == "best" else 1,
+        "hessian_floor": has_few_clicks(stats),
+        "shrink_offsets": has_few_clicks(stats),
+        # A few held-out queries often peak by chance in the first rounds, so those cannot win.
+        "min_rounds": max(round(12.5 / rate), 1),
+        "patience": max(round((2.5 if stats.rows < LARGE else 18) / rate), 10),
+        # Large data holds out less, and then a refit would gain too little for its time.
+        "holdout": 0.2 if stats.rows < LARGE else 0.1,
+        "refit": stats.rows < 3 * LARGE,
+    }
+
+
+def has_few_clicks(stats: DataStats) -> bool:
+    """Then it is the clicks that limit what can be learnt, however many rows there are."""
+    are_clicks = bool(stats.has_positions) or stats.relevant < RARE * stats.rows
+    return are_clicks and stats.rows >= TINY and stats.relevant < LARGE
+
+
+def _tree_params(
+    stats: DataStats, chosen: dict[str, Any], preset: str, fixed_rounds: bool
+) -> dict[str, Any]:
+    rows, width = stats.rows, max(stats.values // stats.rows, 1)  # of sparse rows, what they store
     recipe: dict[str, Any] = {
         "learning_rate": 0.05,
         "num_leaves": _leaves(rows),
         "min_data_in_leaf": 20,
-        "lambda_l2": USUAL_L2,
+        "lambda_l2": 10.0,
         "max_bin": 63,
         "extra_trees": True,
         "feature_fraction": 0.5,
@@ -89,6 +86,8 @@ def tree_settings(
         "deterministic": str(chosen.get("device_type", "cpu")) == "cpu",
         "force_col_wise": not is_on(chosen.get("force_row_wise")),
     }
+    if preset == "lightgbm":
+        return recipe | _LIGHTGBM_PARAMS | chosen
     if rows < TINY:
         recipe |= {"min_data_in_leaf": max(rows // 20, 1), "min_data_in_bin": 1}
         recipe |= {"lambda_l2": rows / 40, "feature_fraction": 1.0, "extra_trees": False}
@@ -105,9 +104,9 @@ def tree_settings(
         # Large trees and long steps get further in few rounds, but converge to a worse model.
         hurried = {"learning_rate": 0.2, "num_leaves": _leaves(rows, most=255)}
         recipe |= hurried if fixed_rounds else {"max_bin": 255}
-    if shape.has_few_clicks:
+    if has_few_clicks(stats):
         recipe |= {
-            "num_leaves": _leaves(min(4 * shape.relevant, rows)),
+            "num_leaves": _leaves(min(4 * stats.relevant, rows)),
             "lambda_l2": min(rows / 25, 1000.0),
             "extra_trees": True,
         }
@@ -120,22 +119,7 @@ def tree_settings(
         recipe["bagging_fraction"] = 1.0
     if is_on(chosen.get("use_quantized_grad")):
         recipe |= {"feature_fraction": 1.0, "bagging_fraction": 1.0}
-        sampling = [key for key in chosen if "_fraction" in key and "seed" not in key]
-        if any(float(chosen[key]) < 1 for key in sampling):
-            raise SettingError("use_quantized_grad crashes LightGBM with row or column sampling")
     return recipe | chosen
-
-
-def pace(rows: int, learning_rate: float) -> Pace:
-    """A few held-out queries often peak by chance in the first rounds, so those cannot win.
-
-    Large data holds out less, and then a refit would gain too little for its time.
-    """
-    min_rounds, patience = (
-        max(round(12.5 / learning_rate), 1),
-        max(round((2.5 if rows < LARGE else 18) / learning_rate), 10),
-    )
-    return Pace(min_rounds, patience, 0.2 if rows < LARGE else 0.1, rows < 3 * LARGE)
 
 
 def _leaves(rows: int, most: int = 63) -> int:

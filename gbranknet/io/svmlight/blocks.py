@@ -118,7 +118,7 @@ def _describe(fault: int, text: bytes) -> str:
     token = re.split(r"[ \t\r\n#]", text.decode(errors="replace"))[0][:60]
     index, _, value = token.partition(":")
     if fault == scanner.BAD_LABEL:
-        hint = "; for a table, give --file-format csv" if b":" not in text else ""
+        hint = "; for a table, give `file_format='csv'`" if b":" not in text else ""
         return f"a row starts with its label, but {token!r} is not a number{hint}"
     if fault == scanner.BAD_QID:
         return f"{token!r} is the row's second query id" if value else "the query id is empty"

@@ -1,14 +1,34 @@
 """Writing SVMlight files."""
 
+from __future__ import annotations
+
+from typing import Any
+
 from scipy import sparse
 
-from gbranknet.data.dataset import RankingData
 from gbranknet.io.files import PathLike, open_output
+from gbranknet.io.inputs import Data, as_data
 from gbranknet.io.text import require_single_words
 
 
-def write_svmlight(data: RankingData, path: PathLike) -> None:
-    """Write `data` so that `load` reads the same values back. Sparse data leaves its zeros out."""
+def write_svmlight(data: Data, path: PathLike, **options: Any) -> None:
+    """Write `data` so that `load` reads the same values back. Sparse data leaves its zeros out.
+
+    Parameters
+    ----------
+    data : path, table, RankingData or (X, y, qid)
+    path : path
+    **options
+        For `load`, where `data` is a path or a table.
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> gb.write_svmlight(gb.make_ranking(3, query_size=4), "example.svmlight")
+    >>> gb.load("example.svmlight")
+    <RankingData: 12 rows, 3 queries, 10 features>
+    """
+    data = as_data(data, **options)
     require_single_words("SVMlight", data.queries.ids, () if data.doc_id is None else data.doc_id)
     base = 1 if data.schema.index_base is None else data.schema.index_base
     with open_output(path) as out:

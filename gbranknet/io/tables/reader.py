@@ -57,25 +57,25 @@ def read_tables(
             for path, kind in zip(paths, kinds, strict=True)
         ]
         with naming(paths[0]):
-            plan = request.plan(files[0].names)
+            columns = request.resolve(files[0].names)
         rows = cells and max(cells // len(files[0].names), 1)
         waiting: list[tuple[PathLike, Table]] = []
         for path, file in zip(paths, files, strict=True):
             with naming(path):
-                require_features(sorted(plan.wanted), file.names)
+                require_features(sorted(columns.wanted), file.names)
                 for name in sorted(set(file.names).difference(files[0].names)):
                     log.info("column %r is left out: the first file lacks it", name)
-                for table in filter(len, file.read(plan.wanted, plan.as_typed, rows)):
-                    if cells or plan.schema or (not waiting and plan.can_start_on(table)):
-                        yield plan.apply(table)
+                for table in filter(len, file.read(columns.wanted, columns.as_typed, rows)):
+                    if cells or columns.schema or (not waiting and columns.can_start_on(table)):
+                        yield columns.apply(table)
                     else:
                         waiting.append((path, table))
         if len(waiting) > 1:
-            yield plan.apply(joined(waiting))
+            yield columns.apply(joined(waiting))
         elif waiting:
             with naming(waiting[0][0]):
-                yield plan.apply(waiting[0][1])
-        elif plan.schema is None:
+                yield columns.apply(waiting[0][1])
+        elif columns.schema is None:
             raise NoRowsError(f"{display_name(paths[0])}: the file has no rows")
 
 

@@ -24,7 +24,7 @@ class Stopping:
 
 
 @dataclass(frozen=True)
-class Training:
+class FitSummary:
     """What a model was trained on, for how long, and what was learnt beside the model.
 
     `probability_scale` replaces σ in P_ij. It is fitted on the queries that training stopped on,
@@ -50,15 +50,18 @@ class Checkpoint:
 
 
 @dataclass(frozen=True)
-class Record:
-    """`relative` lists the columns that also enter relative to their query."""
+class ModelMetadata:
+    """`relative` lists the columns that also enter relative to their query.
+
+    The fields' names are keys in the model file.
+    """
 
     kind: str
     schema: Schema
     conventions: Conventions
     metric: str
     settings: dict[str, Any]
-    training: Training
+    training: FitSummary
     relative: list[int] = field(default_factory=list)
     checkpoint: Checkpoint | None = None
 
@@ -69,7 +72,7 @@ class Record:
         typed: dict[str, Any] = {
             "schema": Schema.from_json(fields["schema"]),
             "conventions": Conventions(**fields["conventions"]),
-            "training": Training(**training | {"stopping": stopping}),
+            "training": FitSummary(**training | {"stopping": stopping}),
             "checkpoint": fields["checkpoint"] and Checkpoint(**fields["checkpoint"]),
         }
         return cls(**fields | typed)

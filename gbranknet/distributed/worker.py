@@ -1,0 +1,90 @@
+"""One worker's part of a fit. It lives as a Dask actor, so all its calls run on one thread,
+which is where LightGBM keeps its connections to the other workers."""
+
+import socket
+from typing import Any
+
+import numpy as np
+
+from gbranknet.data.dataset import RankingData
+from gbranknet.data.schema import Schema
+from gbranknet.distributed.shards import hashes_of, joined_labels
+from gbranknet.metrics.evaluator import weighted_sum
+from gbranknet.training.bins import Bins
+from gbranknet.training.config import Config
+from gbranknet.training.learner import Split
+from gbranknet.training.trees import TreeLearner
+
+
+class WorkerLearner(TreeLearner):
+    """Every worker finds its bins from the same `sample`, so that all agree on them."""
+
+    def __init__(
+        self,
+        parts: list[RankingData],
+        valid_parts: list[RankingData],
+        sample: RankingData,
+        schema: Schema,
+        config: Config,
+    ) -> None:
+        rows = joined_labels(parts, schema)
+        split = Split(joined_labels(valid_parts, schema) if valid_parts else None)
+        if config.validation == "held-out":
+            split = _held_out_by_hash(rows, config)
+        super().__init__(rows, split, config, Bins(sample, config.lightgbm_params()))
+        self.dataset = self.bins.of([part.X for part in parts])
+        if valid_parts:
+            self.valid_set = self.bins.of([part.X for part in valid_parts])
+
+    def count_validation_queries(self) -> int:
+        return self.validation_queries
+
+    def reserve_port(self) -> int:
+        """It is held until `join`, so that no worker on the same host is given it too."""
+        self.leave()
+        self._reserved = socket.socket()
+        self._reserved.bind(("", 0))  # without listening, so nothing can connect
+        return int(self._reserved.getsockname()[1])
+
+    def join(self, validate: bool, network: dict[str, Any]) -> tuple[int, float]:
+        """`start`, once every worker has called it. Returns the training rows and their Hessian."""
+        if network:
+            self._reserved.close()
+        self.params |= network
+        self.start(validate)
+        self._validates = validate and self.valid is not None
+        assert self.objective is not None
+        return len(self.objective.loss.row_factors), self.objective.loss.total_hessian
+
+    def scale_loss(self, scale: float) -> None:
+        assert self.objective is not None
+        self.objective.loss.scale_by(scale)
+
+    def advance(self, last_was_best: bool) -> tuple[float, float]:
+        """One round. Returns the weighted sum of the validation queries' metric, and the weight."""
+        if last_was_best:
+            self.mark_best()
+        self.step()
+        if not self._validates:
+            return 0.0, 0.0
+        self._latest = self.predict_validation()
+        [values] = self.evaluator.per_query(self._latest)
+        return weighted_sum(values, self.evaluator.query_weights)
+
+    def leave(self) -> None:
+        if hasattr(self, "booster"):
+            self.booster.free_network()
+
+
+def sample_of(parts: list[RankingData], share: float) -> RankingData:
+    rng = np.random.default_rng(0)
+    return RankingData.joined([part.take(rng.random(len(part)) < share) for part in parts])
+
+
+def _held_out_by_hash(rows: RankingData, config: Config) -> Split:
+    """Whether a query is held out depends on its id alone, not on where it landed."""
+    draws = (hashes_of(rows) ^ np.uint64(config.seed)) * np.uint64(0x9E3779B97F4A7C15) / 2.0**64
+    held = rows.queries.expand((draws < config.holdout) & rows.usable_queries())
+    if held.all() or not held.any():  # LightGBM needs every worker to train on something
+        return Split()
+    return Split(rows.without_features(held), np.flatnonzero(~held), np.flatnonzero(held))

@@ -1,0 +1,257 @@
+"""What all of gbranknet's estimators share: `fit`, and scikit-learn's interface."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from typing import Any, ClassVar, Self
+
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+
+from gbranknet.data.dataset import RankingData
+from gbranknet.data.schema import Schema
+from gbranknet.errors import SettingError
+from gbranknet.estimators.settings import given_params
+from gbranknet.io.files import PathLike
+from gbranknet.io.inputs import Data, as_data, as_data_like, given_options
+from gbranknet.metrics.conventions import Conventions
+from gbranknet.metrics.names import Metric
+from gbranknet.model.calibration import fit_scale
+from gbranknet.model.forest import Forest
+from gbranknet.model.metadata import FitSummary, ModelMetadata
+from gbranknet.model.relative import relative_columns, with_relative_features
+from gbranknet.model.trained import TrainedModel
+from gbranknet.training import checks, loop
+from gbranknet.training.bins import no_split
+from gbranknet.training.callbacks import Callback, Progress, ReportProgress
+from gbranknet.training.checkpoints import (
+    COLD,
+    SaveCheckpoints,
+    WarmStart,
+    fingerprint_of,
+    warm_start,
+)
+from gbranknet.training.checks import DataStats
+from gbranknet.training.config import Config
+from gbranknet.training.learner import Learner, Split, splits_of
+from gbranknet.training.trees import explaining_lightgbm
+
+
+class Ranker(TrainedModel, BaseEstimator):  # type: ignore[misc]
+    """The base of `GBRankNet`, `LinearRankNet` and `NeuralRankNet`, with all their methods.
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> isinstance(gb.LinearRankNet(), gb.Ranker)
+    True
+    """
+
+    kind: ClassVar[str]
+    clicks: str
+    convention: str | Conventions | None
+
+    # A ranker needs the queries and any weights, so routing passes them without being asked.
+    __metadata_request__fit: ClassVar = {"qid": True, "sample_weight": True}
+    __metadata_request__predict: ClassVar = {"qid": True}
+    __metadata_request__score: ClassVar = {"qid": True, "sample_weight": True}
+
+    def fit(
+        self,
+        X: Data,
+        y: ArrayLike | None = None,
+        qid: ArrayLike | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+        query_weight: Mapping[Any, float] | None = None,
+        position: ArrayLike | None = None,
+        pairs: Any = None,
+        valid: Data | None = None,
+        init_model: Ranker | None = None,
+        checkpoint: PathLike | None = None,
+        progress: Progress | None = None,
+        **options: Any,
+    ) -> Self:
+        """Learn to rank.
+
+        Parameters
+        ----------
+        X : path, table, RankingData, or array of shape (rows, features)
+        y, qid : arrays of shape (rows,), or column names
+            Labels and query ids, where X lacks them or their usual names. Rows may come in any
+            order.
+        sample_weight : array of shape (rows,)
+            A pair weighs the geometric mean of its rows' weights.
+        query_weight : mapping from query id to weight
+        position : array of shape (rows,), or column name
+            Where each row was shown, if the labels are clicks.
+        pairs : path, table or list
+            Explicit preferences in place of labels: see `RankingData.with_pairs`.
+        valid : path, table, RankingData or (X, y, qid)
+            Queries to stop early on, in place of held-out ones.
+        init_model : GBRankNet
+            Add trees to this model's or, if it is a checkpoint of this fit, finish it.
+        checkpoint : path
+            Save the model there every few seconds, and resume from it if it is unfinished.
+        progress : callable
+            Gets a stage's name, its rounds so far, and their total or None, after each round.
+        **options
+            For `load`, where X is a path or a table.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import gbranknet as gb
+        >>> data = gb.make_ranking()
+        >>> gb.GBRankNet().fit(data).training_.stopping.metric
+        'ndcg@10'
+        >>> gb.GBRankNet(n_rounds=20).fit(data.X, data.y, qid=data.qid).n_trees_
+        20
+        """
+        if not isinstance(init_model, Ranker | None):
+            raise SettingError("init_model must be a trained model; load_model opens a saved one")
+        options = given_options(options) | {
+            "n_jobs": self.n_jobs,
+            "position": position,
+            "pairs": pairs,
+        }
+        data = as_data(X, y, qid, like=init_model and init_model.schema, **options)
+        data = checks.for_training(data.weighted(sample_weight, query_weight), self.clicks)
+        # Grouping the rows keeps the interleaving of queries from changing which rows are sampled.
+        data, valid_stats = data.grouped(), None
+        if valid is not None:
+            valid = as_data_like(valid, data, options)
+            valid = checks.for_training(valid, "offsets" if valid.position is None else self.clicks)
+            checks.check_pairs(valid_stats := DataStats.of(valid), valid.source)
+            checks.warn_of_shared_queries(data.shared_queries(valid), "validation")
+        config, metadata = self._configure(
+            DataStats.of(data), valid_stats, data.schema, data.source
+        )
+        if config.preset == "best":
+            metadata = replace(metadata, relative=relative_columns(data.X, data.schema))
+
+        start, callbacks = COLD, list[Callback]([ReportProgress(progress)])
+        if init_model or checkpoint is not None:
+            if self.kind != "trees" or isinstance(config.objective, str):
+                raise SettingError("only a model of trees on RankNet's loss can be continued")
+            fingerprint = fingerprint_of(data, valid, metadata)
+            start = warm_start(init_model, checkpoint, fingerprint, config.members)
+            if checkpoint is not None:
+                callbacks.append(SaveCheckpoints(checkpoint, metadata, fingerprint))
+            metadata = replace(metadata, training=start.summary or metadata.training)
+
+        # Split the rows as they were given, where the repeats of a search still look alike.
+        splits = splits_of(data, valid and with_relative_features(valid, metadata.relative), config)
+        data = with_relative_features(data, metadata.relative)
+        with explaining_lightgbm():
+            learner = self._learner(data, splits, config, start)
+            self._train(learner, config, callbacks, metadata, data.source)
+        if checkpoint is not None:
+            self.save(checkpoint)
+        return self
+
+    def calibrate(
+        self, X: Data, y: ArrayLike | None = None, qid: ArrayLike | None = None, **options: Any
+    ) -> Self:
+        """Fit the scale of `probability` on queries that the model was not trained on.
+
+        Parameters
+        ----------
+        X, y, qid, **options
+            As in `fit`.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import gbranknet as gb
+        >>> model = gb.GBRankNet(n_rounds=20).fit(gb.make_ranking())
+        >>> model.calibrate(gb.make_ranking(random_state=1)).probability_scale_ > 1
+        True
+        """
+        data, scores = self._scored(X, y, qid, **options)
+        checks.check_pairs(DataStats.of(data), data.source)
+        summary = replace(self.training_, probability_scale=fit_scale(data, scores))
+        self.metadata_ = replace(self.metadata_, training=summary)
+        return self
+
+    def score(
+        self,
+        X: Data,
+        y: ArrayLike | None = None,
+        qid: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        **options: Any,
+    ) -> float:
+        """The model's own metric, as scikit-learn's searches use it.
+
+        Parameters
+        ----------
+        X, y, qid, sample_weight, **options
+            As in `fit`.
+
+        Returns
+        -------
+        float
+            The mean over the queries, negated if lower is better.
+
+        Examples
+        --------
+        >>> import gbranknet as gb
+        >>> model = gb.GBRankNet().fit(gb.make_ranking())
+        >>> round(model.score(gb.make_ranking(random_state=1)), 1)
+        0.8
+        """
+        metric = Metric.parse(self._fitted().metric)
+        data, scores = self._scored(X, y, qid, **options)
+        [value] = self._measure(data.weighted(sample_weight), scores, str(metric)).values()
+        return value if metric.higher_is_better else -value
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+    def _recipe(self, given: dict[str, Any], stats: DataStats, schema: Schema) -> dict[str, Any]:
+        """The settings that follow from the data, and the learner's own as `params`."""
+        raise NotImplementedError
+
+    def _learner(
+        self, data: RankingData, splits: list[Split], config: Config, start: WarmStart
+    ) -> Learner:
+        raise NotImplementedError
+
+    def _configure(
+        self, stats: DataStats, valid: DataStats | None, schema: Schema, source: str
+    ) -> tuple[Config, ModelMetadata]:
+        """Check the data, and settle how it is trained on and what the model will say of itself."""
+        checks.check_training_data(stats, schema, source)
+        given, settings = given_params(self), self.get_params()
+        config = Config.of(settings | self._recipe(given, stats, schema), given, stats, valid)
+        settings["n_jobs"] = None  # threads are each machine's own affair
+        if isinstance(self.convention, Conventions):
+            settings["convention"] = asdict(self.convention)
+        summary = FitSummary(stats.rows, stats.queries, 0, members=config.members)
+        about = self.kind, schema, config.conventions, str(config.metric)
+        return config, ModelMetadata(*about, settings, summary)
+
+    def _train(
+        self,
+        learner: Learner,
+        config: Config,
+        callbacks: list[Callback],
+        metadata: ModelMetadata,
+        source: str,
+    ) -> None:
+        summary = loop.train(learner, config, callbacks, metadata.training)
+        result = learner.result()
+        if isinstance(result.scorer, Forest) and not len(result.scorer.nodes.feature):
+            raise no_split(config.params, source)
+        self.scorer_ = result.scorer
+        self.metadata_ = replace(metadata, training=result.completing(summary))

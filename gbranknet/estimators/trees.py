@@ -1,0 +1,178 @@
+"""GBRankNet: RankNet on boosted trees."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Self
+
+import lightgbm as lgb
+import numpy as np
+
+from gbranknet.arrays import Floats
+from gbranknet.data.dataset import RankingData
+from gbranknet.data.schema import Schema
+from gbranknet.errors import SettingError, unknown
+from gbranknet.estimators.ranker import Ranker
+from gbranknet.estimators.settings import defaults_of
+from gbranknet.metrics.conventions import Conventions
+from gbranknet.model.forest import Forest
+from gbranknet.model.relative import source_columns
+from gbranknet.training import parameters, recipe
+from gbranknet.training.baselines import baseline_params
+from gbranknet.training.bins import bins_of
+from gbranknet.training.checkpoints import WarmStart
+from gbranknet.training.checks import DataStats
+from gbranknet.training.config import Config
+from gbranknet.training.ensemble import Ensemble
+from gbranknet.training.learner import Learner, Split
+from gbranknet.training.trees import TreeLearner
+
+OBJECTIVES = ("ranknet", "lambdarank", "rank_xendcg", "regression")
+
+
+class GBRankNet(Ranker):
+    """A ranker of LightGBM trees, trained on RankNet's loss.
+
+    By default it holds out whole queries, and finds the number of rounds that ranks them best.
+    Under 150,000 rows it then trains that many on all the data. A setting that is None follows
+    from the data, and one that would do nothing beside the others is refused.
+
+    Parameters
+    ----------
+    preset : {"default", "best", "lightgbm"}
+        "best" sums five fold models, and adds features relative to the query. It is slower, and
+        `predict` then needs query ids. "lightgbm" leaves the trees at LightGBM's own defaults.
+    n_rounds : int
+        Train exactly this many rounds on all the data, with no early stopping.
+    metric : str
+        What early stopping and `score` follow: by default ndcg@10, spearman for negative labels,
+        and pair_accuracy for explicit pairs.
+    min_rounds, patience, max_rounds : int
+        Keep at least this many rounds; stop after this many without a gain, or this many in all.
+    holdout : float
+        The share of the queries to hold out where `fit` gets no validation data: by default a
+        fifth, or a tenth from 50,000 rows.
+    refit : bool
+        After stopping on held-out queries, train again on all.
+    objective : {"ranknet", "lambdarank", "rank_xendcg", "regression"}
+        The last three are LightGBM's own, as baselines.
+    sigma, pair_weight, normalize, tie_weight, hessian_floor
+        RankNet's loss, as in `RankNetObjective`. The floor is on by default for few clicks.
+    clicks : {"offsets", "skip_above"}
+        With shown positions: learn an offset for each inside the loss, or train only on each click
+        over the results skipped above it.
+    convention : str or Conventions
+    random_state : int
+    n_jobs : int
+        Threads; by default, every core unless the data is small. The model does not depend on it.
+    **lightgbm_params
+        Any LightGBM parameter, in any of its spellings.
+
+    Attributes
+    ----------
+    booster_ : lightgbm.Booster
+    training_ : FitSummary
+        The rounds, and under `.stopping` the figure that chose them and its history.
+    conventions_ : Conventions
+    feature_names_ : list of str
+    feature_importances_ : array of shape (features,)
+        Each feature's share of the total split gain.
+
+    Examples
+    --------
+    >>> import gbranknet as gb
+    >>> model = gb.GBRankNet(num_leaves=15).fit(gb.make_ranking())
+    >>> model.predict(gb.make_ranking(n_queries=1, query_size=3)).shape
+    (3,)
+    """
+
+    kind = "trees"
+    scorer_: Forest
+
+    def __init__(
+        self,
+        *,
+        preset: str = "default",
+        n_rounds: int | None = None,
+        metric: str | None = None,
+        min_rounds: int | None = None,
+        patience: int | None = None,
+        max_rounds: int = 3000,
+        holdout: float | None = None,
+        refit: bool | None = None,
+        objective: str = "ranknet",
+        sigma: float = 1.0,
+        pair_weight: str = "gain",
+        normalize: float = 1.0,
+        tie_weight: float = 0.0,
+        hessian_floor: bool | None = None,
+        clicks: str = "offsets",
+        convention: str | Conventions | None = None,
+        random_state: int | None = 0,
+        n_jobs: int | None = None,
+        **lightgbm_params: Any,
+    ) -> None:
+        self.preset = preset
+        self.n_rounds = n_rounds
+        self.metric = metric
+        self.min_rounds = min_rounds
+        self.patience = patience
+        self.max_rounds = max_rounds
+        self.holdout = holdout
+        self.refit = refit
+        self.objective = objective
+        self.sigma = sigma
+        self.pair_weight = pair_weight
+        self.normalize = normalize
+        self.tie_weight = tie_weight
+        self.hessian_floor = hessian_floor
+        self.clicks = clicks
+        self.convention = convention
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self._lightgbm_names = list(lightgbm_params)
+        self.__dict__.update(lightgbm_params)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {**super().get_params(deep), **{k: self.__dict__[k] for k in self._lightgbm_names}}
+
+    def set_params(self, **params: Any) -> Self:
+        known = self.get_params()
+        for name in params:
+            parameters.main_name(name, known)
+        self._lightgbm_names = self._lightgbm_names + [name for name in params if name not in known]
+        self.__dict__.update(params)
+        return self
+
+    @property
+    def booster_(self) -> lgb.Booster:
+        self._fitted()
+        return self.scorer_.booster
+
+    @property
+    def feature_importances_(self) -> Floats:
+        sources = source_columns(self.schema.width, self.metadata_.relative)
+        gains = np.bincount(sources, self.booster_.feature_importance("gain"))
+        return gains / float(gains.sum())
+
+    def _recipe(self, given: dict[str, Any], stats: DataStats, schema: Schema) -> dict[str, Any]:
+        own, fixed_rounds = defaults_of(self), "n_rounds" in given
+        chosen = parameters.checked({k: v for k, v in given.items() if k not in own}, schema)
+        if given.get("objective", "ranknet") not in OBJECTIVES:
+            raise unknown("objective", given["objective"], OBJECTIVES)
+        if str(chosen.get("boosting")).lower() == "dart" and not fixed_rounds:
+            raise SettingError(
+                "dart changes earlier trees, so it cannot stop early; set `n_rounds=`"
+            )
+        if self.preset == "best" and (by_column := parameters.BY_COLUMN & chosen.keys()):
+            raise SettingError(f"the preset 'best' adds columns, so {min(by_column)} cannot be set")
+        return recipe.for_trees(stats, chosen, self.preset, fixed_rounds)
+
+    def _learner(
+        self, data: RankingData, splits: list[Split], config: Config, start: WarmStart
+    ) -> Learner:
+        if isinstance(config.objective, str):
+            config = replace(config, params=config.params | baseline_params(data, config))
+        bins = bins_of(data, config.lightgbm_params())
+        members = [TreeLearner(data, s, config, bins, k, start) for k, s in enumerate(splits)]
+        return members[0] if len(members) == 1 else Ensemble(members, data)

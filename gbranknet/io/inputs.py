@@ -1,0 +1,158 @@
+"""The one way in: whatever a public call is given as data, as RankingData."""
+
+import inspect
+import os
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from gbranknet.arrays import Matrix, column, finite
+from gbranknet.data.columns import QUERY_NAMES, column_names, usual_name
+from gbranknet.data.dataset import RankingData
+from gbranknet.data.features import as_matrix
+from gbranknet.data.schema import Schema
+from gbranknet.errors import SettingError, unknown
+from gbranknet.io.load import load, with_pairs
+from gbranknet.io.svmlight.reader import Condense
+
+# Files, a table, RankingData, (X, y, qid), or features whose labels and queries come beside them.
+Data: TypeAlias = Any
+
+# The keywords of `load` that other calls pass on. They settle the rest themselves.
+_READING = inspect.signature(load).parameters.keys() - {
+    "sources",
+    "like",
+    "require",
+    "n_jobs",
+    "condense",
+}
+# Other libraries' names for keywords of ours.
+_OUR_NAMES = {
+    "cv": "folds",
+    "scoring": "metrics",
+    "seed": "random_state",
+    "threads": "n_jobs",
+    "group": "qid",
+    "groups": "qid",
+    "eval_set": "valid",
+}
+
+
+def as_data(
+    source: Data,
+    y: Any = None,
+    qid: Any = None,
+    *,
+    like: Schema | None = None,
+    require: Collection[str] = ("label", "qid"),
+    n_jobs: int | None = None,
+    condense: Condense | None = None,
+    **options: Any,
+) -> RankingData:
+    """`source` in the columns of `like`. `options` are `load`'s.
+
+    `y`, `qid`, `doc_id` and `position` are each an array, or the name of a column.
+    """
+    if isinstance(source, tuple) and not are_files(source):
+        if len(source) != 3 or y is not None or qid is not None:
+            raise SettingError("data as a tuple must be (X, y, qid), with no other y or qid")
+        source, y, qid = source
+    if hasattr(source, "to_delayed"):
+        raise SettingError("only the fit, predict and evaluate of DaskRankNet take Dask data")
+    options = given_options(options)
+    if y is not None and "label" in options:
+        raise SettingError("y and `label=` both give the labels")
+    options |= {name: value for name, value in [("label", y), ("qid", qid)] if value is not None}
+    pairs = options.pop("pairs", None)
+    roles = [
+        r for r in ("label", "qid", "doc_id", "position") if not isinstance(options.get(r), str)
+    ]
+    arrays = {role: options.pop(role) for role in roles if role in options}
+    require = set(require) - arrays.keys() - ({"label"} if pairs is not None else set())
+
+    if isinstance(source, RankingData):
+        if arrays.keys() & {"label", "qid"}:
+            raise SettingError("RankingData brings its own y and qid; pass its X to use others")
+        _refuse(options, "to RankingData, which is read already; give it to load")
+        data = source
+    elif are_files(source) or ("qid" not in arrays and _has_roles(source, like, options)):
+        if "qid" in arrays:
+            raise SettingError("files bring their own query ids, so qid can only name a column")
+        if "label" in arrays:
+            _refuse(options.keys() & {"lower_is_better"}, "to labels that come as an array")
+        options |= {"like": like, "require": require, "n_jobs": n_jobs, "condense": condense}
+        data = load(source, **options, pairs=pairs)
+        if "label" in arrays:
+            data = replace(data, y=finite(arrays["label"], "y", len(data)))
+        pairs, like = None, None  # load has seen to both
+    else:
+        _refuse(options, "where X holds only features; it needs a table with a query column")
+        if "qid" not in arrays and "qid" not in require:
+            arrays["qid"] = np.zeros(np.shape(source)[0], int)
+        y, qid = arrays.get("label"), arrays.get("qid")
+        data = RankingData.from_arrays(source, y, qid, like=like)
+
+    if "doc_id" in arrays:
+        data = replace(data, doc_id=column(arrays["doc_id"], "doc_id", len(data)))
+    data = data.with_positions(arrays.get("position"))
+    data = data if like is None else data.conformed_to(like)
+    return data if pairs is None else with_pairs(data, pairs, data.schema.layout.decimal)
+
+
+def as_data_like(source: Data, data: RankingData, options: Mapping[str, Any]) -> RankingData:
+    """Validation or test data for `data`. Files and tables are read with the same `options`."""
+    shared = {}
+    if are_files(source) or column_names(source) is not None:
+        shared = {k: v for k, v in options.items() if k != "pairs"}
+        shared = {
+            k: v for k, v in shared.items() if k not in ("position", "doc_id") or isinstance(v, str)
+        }
+    return as_data(source, like=data.schema, **shared)
+
+
+def as_features(source: Data, like: Schema, **options: Any) -> Matrix:
+    """The features of `as_data`. Plain ones are spared its work on queries, to score at once."""
+    is_plain = isinstance(source, np.ndarray) or not (
+        isinstance(source, RankingData | tuple)
+        or are_files(source)
+        or hasattr(source, "to_delayed")
+        or (like.names is None and _has_roles(source, like, {}))
+    )
+    if is_plain and not options:
+        return like.conform(*as_matrix(source, like))
+    return as_data(source, like=like, **{"require": (), **options}).X
+
+
+def are_files(source: Data) -> bool:
+    """A path or a pattern, or several."""
+    if isinstance(source, list | tuple):
+        return len(source) > 0 and all(map(are_files, source))
+    return isinstance(source, str | os.PathLike | Iterator | set)
+
+
+def given_options(options: Mapping[str, Any], also_known: Collection[str] = ()) -> dict[str, Any]:
+    """Those that are not None, once all are known to be `load`'s."""
+    for name in options:
+        if ours := _OUR_NAMES.get(name):
+            raise SettingError(f"unknown keyword {name!r}; gbranknet calls that {ours!r}")
+        if name not in _READING and name not in also_known:
+            raise unknown("keyword", name, [*_READING, *also_known])
+    if not isinstance(options.get("weight"), str | None):
+        raise SettingError("`weight=` names a column; give an array as `sample_weight=`")
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _has_roles(source: Data, like: Schema | None, options: Mapping[str, Any]) -> bool:
+    """Whether it is a table with more than features, which only a model's names could pick out."""
+    if (names := column_names(source)) is None:
+        return False
+    if like is None or like.names or options:
+        return True
+    return any(usual_name(name) in QUERY_NAMES for name in names)
+
+
+def _refuse(options: Collection[str], why: str) -> None:
+    if options:
+        raise SettingError(f"`{min(options)}=` would do nothing {why}")

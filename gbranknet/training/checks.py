@@ -1,0 +1,100 @@
+"""What the recipe and the checks know of the data. The parts of a cluster's data add up to it."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from gbranknet.data.dataset import RankingData
+from gbranknet.data.pairs import clicks_over_skips
+from gbranknet.data.schema import Schema
+from gbranknet.errors import DataError, DataWarning, SettingError, unknown
+from gbranknet.metrics.leaks import agreement_with_labels, likely_leaks
+
+CLICK_MODELS = ("offsets", "skip_above")
+
+
+@dataclass(frozen=True)
+class DataStats:
+    """Every field adds up, a truth as a count."""
+
+    rows: int
+    values: int
+    relevant: int  # rows above their query's lowest label; all, where explicit pairs replace labels
+    queries: int = 0
+    usable_queries: int = 0
+    labels: tuple[float, ...] = ()  # the few that decide the gain, the top grade and the metric
+    has_positions: int = False
+    has_pairs: int = False
+    features_vary: int = False
+    agreement: Any = 0  # as `agreement_with_labels` gives it
+
+    @classmethod
+    def of(cls, data: RankingData, parts: Sequence[RankingData] = ()) -> Self:
+        """`parts` hold the features, where `data` has the same rows without them."""
+        if data.pairs is None and not data.has_labels:
+            raise data.error("this needs a label on every row (y), or explicit pairs")
+        y, parts = np.nan_to_num(data.y), parts or [data]
+        lowest = data.queries.expand(data.queries.reduce(np.minimum, y))
+        return cls(
+            rows=len(data),
+            values=sum(int(part.X.size) for part in parts),
+            relevant=int(np.sum(y > lowest)) if data.pairs is None else len(data),
+            queries=len(data.queries),
+            usable_queries=int(data.usable_queries().sum()),
+            labels=(y.min(), y.max(), y[np.argmax((y > 0) & (y != y.round()))]),
+            has_positions=data.position is not None,
+            has_pairs=data.pairs is not None,
+            # Joining copies the features, and is needed only if no part has two rows of a query.
+            features_vary=any(part.features_vary() for part in parts)
+            or RankingData.joined(parts).features_vary(),
+            agreement=sum(map(agreement_with_labels, parts)),
+        )
+
+    def __add__(self, other: Self) -> Self:
+        return replace(self, **{k: v + getattr(other, k) for k, v in vars(self).items()})
+
+
+def for_training(data: RankingData, clicks: str = "offsets") -> RankingData:
+    """`data` under its click model, and without rows of weight 0, whose labels must not count."""
+    if clicks not in CLICK_MODELS:
+        raise unknown("click model", clicks, CLICK_MODELS)
+    if data.weight is not None and not data.weight.all():
+        data = data.take(data.weight > 0)
+    if clicks == "offsets":
+        return data
+    if data.position is None or data.pairs is not None or not data.has_labels:
+        raise SettingError("skip_above makes its pairs from click labels and shown positions")
+    if not len(pairs := clicks_over_skips(data.y, data.position, data.queries)):
+        raise data.error("no click is below a skipped result, so there are no pairs")
+    return replace(data, pairs=pairs, position=None)
+
+
+def check_pairs(stats: DataStats, source: str) -> None:
+    if stats.rows == stats.queries:
+        cause = "every query has one row, so there are no pairs; are the query ids right?"
+        raise DataError.about(source, cause)
+    if not stats.usable_queries:
+        cause = "no query has two different labels, so there are no pairs to rank"
+        raise DataError.about(source, cause)
+
+
+def check_training_data(stats: DataStats, schema: Schema, source: str) -> None:
+    check_pairs(stats, source)
+    if schema.width == 0:
+        raise DataError.about(source, "there are no features")
+    if not stats.features_vary:
+        cause = "no feature differs within a query, so no split could rank anything"
+        raise DataError.about(source, cause)
+    for name, accuracy in likely_leaks(stats.agreement, schema).items():
+        message = f"{name!r} alone orders {accuracy:.1%} of the pairs; does it leak the label?"
+        warnings.warn(message, DataWarning, stacklevel=4)
+
+
+def warn_of_shared_queries(shared: int, role: str) -> None:
+    if shared:
+        message = f"{shared:,} query ids are in both the training and the {role} data"
+        advice = "if they are the same queries, its figures are too good"
+        warnings.warn(f"{message}; {advice}", DataWarning, stacklevel=3)

@@ -1,0 +1,123 @@
+"""The one record of a fit's settings."""
+
+import secrets
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Self, TypeAlias
+
+import numpy as np
+
+from gbranknet.errors import SettingError, require_count, require_number
+from gbranknet.jit.threads import thread_count
+from gbranknet.metrics.conventions import Conventions
+from gbranknet.metrics.names import Metric, choose_metrics
+from gbranknet.training.checks import DataStats
+from gbranknet.training.objective import RankNetObjective
+
+Validation: TypeAlias = Literal["validation", "held-out", "out-of-fold"]
+
+# With fewer usable queries, a held-out figure is noise and the queries are needed for training.
+FEWEST_QUERIES_TO_HOLD_OUT = 10
+LOSS_SETTINGS = ("sigma", "pair_weight", "normalize", "tie_weight", "hessian_floor")
+
+
+@dataclass(frozen=True)
+class Config:
+    """Every setting of one fit, checked and with none left open.
+
+    `objective` is RankNet's, or the name of one of LightGBM's. `validation` says which queries
+    choose the rounds, if any do. `params` are the learner's own: LightGBM's, or a network's.
+    """
+
+    objective: RankNetObjective | str
+    sigma: float
+    conventions: Conventions
+    metric: Metric
+    validation: Validation | None
+    n_rounds: int | None
+    min_rounds: int
+    max_rounds: int
+    patience: int
+    holdout: float
+    refit: bool
+    preset: str
+    members: int
+    seed: int
+    threads: int
+    params: dict[str, Any]
+
+    @classmethod
+    def of(
+        cls,
+        usual: Mapping[str, Any],
+        given: Mapping[str, Any],
+        stats: DataStats,
+        valid: DataStats | None,
+    ) -> Self:
+        """The settings that the user has `given` an estimator, over the `usual` ones."""
+        settings = {"objective": "ranknet", "preset": "default", "members": 1, **usual, **given}
+        seed = settings["random_state"]
+        require_count(
+            "`random_state=`", seed := secrets.randbits(30) if seed is None else seed, 0, 2**31 - 1
+        )
+        for name in {"n_rounds"} & given.keys() | {"min_rounds", "max_rounds", "patience"}:
+            require_count(f"`{name}=`", settings[name])
+        require_number("holdout", settings["holdout"], 0, 1)
+        validation = _validation(settings, given, stats, valid)
+
+        labels = np.array(stats.labels + (valid.labels if valid else ()))
+        conventions = Conventions.of(settings["convention"]).settled(labels)
+        metric = settings["metric"] or ("pair_accuracy" if (valid or stats).has_pairs else None)
+        metric, *others = choose_metrics(metric, conventions, labels)
+        if others and settings["metric"]:
+            raise SettingError(f"early stopping follows one metric, not {settings['metric']!r}")
+        if (objective := settings["objective"]) == "ranknet":
+            loss: Any = {name: settings.get(name) for name in (*LOSS_SETTINGS, "shrink_offsets")}
+            objective = RankNetObjective(**loss, rescale=True, convention=conventions)
+        else:
+            _refuse(LOSS_SETTINGS, given, f"with the objective {objective}")
+        plain = "sigma n_rounds min_rounds max_rounds patience holdout preset members params"
+        return cls(
+            objective=objective,
+            conventions=conventions,
+            metric=metric,
+            validation=validation,
+            refit=bool(settings["refit"]) and validation == "held-out",
+            seed=seed,
+            threads=thread_count(settings["n_jobs"]),
+            **{name: settings[name] for name in plain.split()},
+        )
+
+    def lightgbm_params(self, member: int = 0) -> dict[str, Any]:
+        return self.params | {
+            "objective": self.objective if isinstance(self.objective, str) else "none",
+            "metric": "None",
+            "seed": (self.seed + member) % 2**31,
+            "num_threads": self.threads,
+        }
+
+
+def _validation(
+    settings: Mapping[str, Any], given: Mapping[str, Any], stats: DataStats, valid: DataStats | None
+) -> Validation | None:
+    """It also refuses the settings that this way of choosing the rounds has no use for."""
+    asked = {name for name, value in given.items() if value is not False}
+    if settings["n_rounds"] is not None:
+        if valid:
+            raise SettingError("validation data only chooses the rounds, so give one or the other")
+        stopping = "min_rounds", "max_rounds", "patience", "holdout", "refit"
+        _refuse(stopping, asked, "with `n_rounds=`, which trains on all the data and never stops")
+        return None
+    if valid:
+        _refuse(("holdout", "refit"), asked, "with validation data, where nothing is held out")
+        return "validation"
+    if folds := settings["members"] > 1:
+        _refuse(("holdout", "refit"), asked, "with the preset 'best', which stops on its folds")
+    if stats.usable_queries < FEWEST_QUERIES_TO_HOLD_OUT:
+        return None
+    return "out-of-fold" if folds else "held-out"
+
+
+def _refuse(names: Collection[str], given: Collection[str], why: str) -> None:
+    if unused := [name for name in names if name in given]:
+        raise SettingError(f"`{unused[0]}=` would do nothing {why}")
