@@ -17,3 +17,18 @@ def lightgbm_spellings() -> dict[str, str]:
             "this LightGBM does not list its parameters, so none can be set; LightGBM 4.7 does"
         ) from None
     return {name: main for main, names in aliases.items() for name in names}
+
+
+@cache
+def numba_helper_options() -> dict[str, bool]:
+    """Those that numba has of its undocumented options for a function that only kernels call.
+
+    Such a helper needs no entry points and, as it allocates nothing, no reference counting. Without
+    these it works all the same, but SVMlight is read four times as slowly.
+    """
+    try:
+        from numba.core.cpu import CPUTargetOptions
+    except ImportError:
+        return {}
+    wanted = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return {name: value for name, value in wanted.items() if hasattr(CPUTargetOptions, name)}

@@ -54,3 +54,8 @@ def file(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture(scope="session")
+def best(data):
+    return gb.GBRankNet(preset="best").fit(data)

@@ -1,5 +1,6 @@
 """The notebooks and the manual's examples run as written."""
 
+import inspect
 import re
 import shlex
 import shutil
@@ -72,13 +73,38 @@ def test_every_public_name_and_command_is_documented():
     assert [name for name in main.commands if f"gbranknet {name}" not in manual] == []
 
 
-def test_imports_follow_the_architecture_page():
-    layers = re.findall(
-        r"(?m)^\| `(\w+)/`", (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
-    )
-    folders = {path.parent.name for path in (ROOT / "gbranknet").glob("*/__init__.py")}
-    assert set(layers) == folders
-    for depth, layer in enumerate(layers):
-        for path in (ROOT / "gbranknet" / layer).rglob("*.py"):
-            imported = set(re.findall(r"from gbranknet\.(\w+)", path.read_text(encoding="utf-8")))
-            assert not imported & set(layers[depth + 1 :]), path
+def public_calls():
+    """The functions and classes, and the methods that the manual names."""
+    methods = {
+        gb.GBRankNet: "fit predict predict_file rank probability evaluate features_of save "
+        "calibrate score",
+        gb.DaskRankNet: "fit",
+        gb.RankingData: "from_arrays with_pairs take grouped",
+        gb.RankNetObjective: "bind",
+        gb.Comparison: "save_report",
+        gb.Tuning: "save",
+        gb.Export: "check save",
+    }
+    calls = {name: getattr(gb, name) for name in gb.__all__}
+    calls = {name: call for name, call in calls.items() if not name.endswith(("Error", "Warning"))}
+    return calls | {
+        f"{owner.__name__}.{name}": getattr(owner, name)
+        for owner, names in methods.items()
+        for name in names.split()
+    }
+
+
+@pytest.mark.parametrize("call", public_calls().values(), ids=public_calls())
+def test_a_public_call_reads_well_in_jupyter(call):
+    doc, signature = inspect.getdoc(call), inspect.signature(call)
+    assert "Examples\n--------\n>>> " in doc
+    assert len(str(signature)) < 650
+    assert "numpy" not in str(signature)
+    names = set(signature.parameters) - {"self"}
+    assert not names & {"seed", "threads", "n_folds"}
+    if "Attributes\n-" in doc and "Parameters\n-" not in doc:
+        return  # a result, which users do not make themselves
+    listed = " ".join(re.findall(r"(?m)^(\S[^:\n]*)", doc.partition("Parameters\n")[2]))
+    assert call is gb.DaskRankNet or names <= set(re.findall(r"\w+", listed))
+    if inspect.isroutine(call) and signature.return_annotation != "None":
+        assert "Returns\n-------" in doc

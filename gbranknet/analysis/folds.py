@@ -74,11 +74,11 @@ def make_folds(
     if is_letor:
         return _letor(Path(source), options)
     data = as_data(source, **options)
-    check_training_data(DataStats.of(data), data.schema, data.source)
+    check_training_data(DataStats.of(data))
     if test is not None:
         if (test := as_data_like(test, data, options)).pairs is None and data.pairs is not None:
             log.info("the pairs are for training; the test data is scored on its labels")
-        check_pairs(DataStats.of(test), test.source)
+        check_pairs(DataStats.of(test))
         warn_of_shared_queries(data.shared_queries(test), "test")
         fold = Fold(data.grouped(), None, test)
         labels = np.concatenate([data.y, test.y] if data.has_labels else [test.y])
@@ -112,7 +112,7 @@ def _letor(folder: Path, options: dict[str, Any]) -> Folds:
     def make(k: int) -> Fold:
         train = load(files[k][0], **options).grouped()
         if k == 0:
-            check_training_data(DataStats.of(train), train.schema, train.source)
+            check_training_data(DataStats.of(train))
         valid, test = (load(paths, **options, like=train) for paths in files[k][1:])
         warn_of_shared_queries(train.shared_queries(test), "test")
         return Fold(train, valid, test)

@@ -222,7 +222,7 @@ class _Tuner:
     ) -> None:
         fingerprint, data = data.fingerprint(), for_training(data)
         trained_on = for_training(data, model.clicks)
-        check_training_data(stats := DataStats.of(trained_on), data.schema, data.source)
+        check_training_data(stats := DataStats.of(trained_on))
         if (usable := stats.usable_queries) < FEWEST_QUERIES:
             raise data.error(f"tuning needs {FEWEST_QUERIES} queries with pairs, not {usable}")
         usual, given = defaults_of(model), given_params(model)

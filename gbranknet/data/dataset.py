@@ -94,7 +94,7 @@ class RankingData:
         >>> gb.RankingData.from_arrays([[0.2], [0.7]], y=[0, 1], qid=["a", "a"])
         <RankingData: 2 rows, 1 queries, 1 features>
         """
-        rows = X.shape[0] if hasattr(X, "shape") else len(X)
+        rows = _count_rows(X)
         queries = Queries.from_ids(qid, rows)
         qid = queries.expand(queries.ids)
         matrix, schema = as_matrix(X, like, qid)
@@ -330,6 +330,15 @@ class RankingData:
 
     def error(self, cause: str) -> DataError:
         return DataError.about(self.source, cause)
+
+
+def _count_rows(X: Any) -> int:
+    shape = X.shape if hasattr(X, "shape") else np.asarray(X, object).shape
+    if not shape:
+        raise SettingError(
+            f"data must be a path, a table, RankingData or arrays, not {type(X).__name__}"
+        )
+    return int(shape[0])
 
 
 def _equal(a: Matrix, b: Matrix) -> bool:

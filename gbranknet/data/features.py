@@ -38,11 +38,15 @@ def as_matrix(X: Any, like: Schema | None = None, qid: Ids | None = None) -> tup
     try:
         matrix: Matrix = sparse.csr_matrix(X) if sparse.issparse(X) else np.asarray(X)
         if matrix.dtype not in (np.float32, np.float64):
+            if matrix.dtype.kind == "c":  # a cast would drop their imaginary parts
+                raise TypeError("Complex data not supported")
             matrix = matrix.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise DataError(f"features must be numbers: {error}") from None
     if matrix.ndim != 2:
-        raise DataError(f"X must have a row for each document, but has shape {matrix.shape}")
+        raise DataError(
+            f"X has shape {matrix.shape}. Reshape your data to have a row for each document"
+        )
     if sparse.issparse(matrix) and not matrix.has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()  # SciPy adds repeated entries up; LightGBM would keep one

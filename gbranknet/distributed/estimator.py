@@ -93,17 +93,16 @@ class DaskRankNet(GBRankNet):
         X = X.assign(**{name: roles.pop(role) for role, name in series.items()}) if series else X
 
         shards = distribute(client, X, options | roles | series, None, _load_for_training)
-        valid_stats = None
         if valid is not None:
             valid = distribute(client, valid, options | roles, shards.schema, _load_for_training)
-            checks.check_pairs(valid_stats := valid.stats(), "the validation data")
-            checks.warn_of_shared_queries(
-                np.isin(valid.queries, shards.queries).sum(), "validation"
-            )
-        config, metadata = self._configure(stats := shards.stats(), valid_stats, shards.schema, "")
+            shared = np.isin(valid.queries, shards.queries).sum()
+            checks.warn_of_shared_queries(shared, "validation")
+        config, metadata = self._configure(
+            stats := shards.stats(), valid.stats() if valid else None
+        )
         with explaining_lightgbm():
             learner = ClusterLearner(shards, valid, config, stats.rows, given.get("n_jobs"))
-            self._train(learner, config, [ReportProgress(progress)], metadata, "")
+            self._train(learner, config, [ReportProgress(progress)], metadata)
         return self
 
     def predict(self, X: Data, qid: Any = None, **options: Any) -> Any:

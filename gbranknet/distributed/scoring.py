@@ -15,6 +15,7 @@ from gbranknet.distributed.cluster import wait_for
 from gbranknet.distributed.shards import distribute, joined_labels, read_parts
 from gbranknet.errors import NoRowsError, SettingError, import_extra
 from gbranknet.estimators.ranker import Ranker
+from gbranknet.io.inputs import given_options
 from gbranknet.metrics.conventions import Conventions
 from gbranknet.metrics.evaluation import Evaluation, split_keywords
 from gbranknet.metrics.evaluator import Evaluator
@@ -23,7 +24,9 @@ from gbranknet.metrics.names import Metric, choose_metrics
 
 def predict_frame(model: Ranker, frame: Any, **options: Any) -> Any:
     _require_row_by_row(model)
-    return frame.map_partitions(partial(_score_frame, model, options), meta=("score", np.float64))
+    return frame.map_partitions(
+        partial(_score_frame, model, given_options(options)), meta=("score", np.float64)
+    )
 
 
 def predict_on_cluster(

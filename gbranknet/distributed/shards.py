@@ -45,7 +45,7 @@ class Shards:
 
     def stats(self) -> DataStats:
         first, *others = self.on_workers(_stats)
-        return sum(others, first)  # type: ignore[no-any-return]
+        return replace(sum(others, first), schema=self.schema, source="")  # type: ignore[no-any-return]
 
 
 def hashes_of(data: RankingData) -> Hashes:

@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from gbranknet.data.dataset import RankingData
-from gbranknet.data.schema import Schema
 from gbranknet.errors import SettingError, require_count, require_number, unknown
 from gbranknet.estimators.ranker import Ranker
 from gbranknet.metrics.conventions import Conventions
@@ -76,7 +75,7 @@ class LinearRankNet(Ranker):
     def _layers(self) -> tuple[int, ...]:
         return ()
 
-    def _recipe(self, given: dict[str, Any], stats: DataStats, schema: Schema) -> dict[str, Any]:
+    def _recipe(self, given: dict[str, Any], stats: DataStats) -> dict[str, Any]:
         require_number("learning_rate", self.learning_rate, 0, 1)
         require_number("weight_decay", self.weight_decay, 0, 1, closed=True)
         if self.update not in UPDATES:

@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from gbranknet.data.dataset import RankingData
-from gbranknet.data.schema import Schema
 from gbranknet.errors import SettingError
 from gbranknet.estimators.settings import given_params
 from gbranknet.io.files import PathLike
@@ -114,42 +113,35 @@ class Ranker(TrainedModel, BaseEstimator):  # type: ignore[misc]
         """
         if not isinstance(init_model, Ranker | None):
             raise SettingError("init_model must be a trained model; load_model opens a saved one")
-        options = given_options(options) | {
-            "n_jobs": self.n_jobs,
-            "position": position,
-            "pairs": pairs,
-        }
+        options = dict(given_options(options), n_jobs=self.n_jobs, position=position, pairs=pairs)
         data = as_data(X, y, qid, like=init_model and init_model.schema, **options)
-        data = checks.for_training(data.weighted(sample_weight, query_weight), self.clicks)
         # Grouping the rows keeps the interleaving of queries from changing which rows are sampled.
-        data, valid_stats = data.grouped(), None
+        data = checks.for_training(
+            data.weighted(sample_weight, query_weight), self.clicks
+        ).grouped()
         if valid is not None:
             valid = as_data_like(valid, data, options)
             valid = checks.for_training(valid, "offsets" if valid.position is None else self.clicks)
-            checks.check_pairs(valid_stats := DataStats.of(valid), valid.source)
             checks.warn_of_shared_queries(data.shared_queries(valid), "validation")
-        config, metadata = self._configure(
-            DataStats.of(data), valid_stats, data.schema, data.source
-        )
-        if config.preset == "best":
-            metadata = replace(metadata, relative=relative_columns(data.X, data.schema))
 
+        config, metadata = self._configure(
+            DataStats.of(data), DataStats.of(valid) if valid else None
+        )
+        relative = relative_columns(data.X, data.schema) if config.preset == "best" else []
+        metadata = replace(metadata, relative=relative)
         start, callbacks = COLD, list[Callback]([ReportProgress(progress)])
         if init_model or checkpoint is not None:
-            if self.kind != "trees" or isinstance(config.objective, str):
-                raise SettingError("only a model of trees on RankNet's loss can be continued")
             fingerprint = fingerprint_of(data, valid, metadata)
-            start = warm_start(init_model, checkpoint, fingerprint, config.members)
+            start = warm_start(init_model, checkpoint, fingerprint, self.kind, config)
             if checkpoint is not None:
                 callbacks.append(SaveCheckpoints(checkpoint, metadata, fingerprint))
             metadata = replace(metadata, training=start.summary or metadata.training)
 
         # Split the rows as they were given, where the repeats of a search still look alike.
-        splits = splits_of(data, valid and with_relative_features(valid, metadata.relative), config)
-        data = with_relative_features(data, metadata.relative)
+        splits = splits_of(data, valid and with_relative_features(valid, relative), config)
         with explaining_lightgbm():
-            learner = self._learner(data, splits, config, start)
-            self._train(learner, config, callbacks, metadata, data.source)
+            learner = self._learner(with_relative_features(data, relative), splits, config, start)
+            self._train(learner, config, callbacks, metadata)
         if checkpoint is not None:
             self.save(checkpoint)
         return self
@@ -176,7 +168,7 @@ class Ranker(TrainedModel, BaseEstimator):  # type: ignore[misc]
         True
         """
         data, scores = self._scored(X, y, qid, **options)
-        checks.check_pairs(DataStats.of(data), data.source)
+        checks.check_pairs(DataStats.of(data))
         summary = replace(self.training_, probability_scale=fit_scale(data, scores))
         self.metadata_ = replace(self.metadata_, training=summary)
         return self
@@ -218,7 +210,7 @@ class Ranker(TrainedModel, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
-    def _recipe(self, given: dict[str, Any], stats: DataStats, schema: Schema) -> dict[str, Any]:
+    def _recipe(self, given: dict[str, Any], stats: DataStats) -> dict[str, Any]:
         """The settings that follow from the data, and the learner's own as `params`."""
         raise NotImplementedError
 
@@ -227,31 +219,26 @@ class Ranker(TrainedModel, BaseEstimator):  # type: ignore[misc]
     ) -> Learner:
         raise NotImplementedError
 
-    def _configure(
-        self, stats: DataStats, valid: DataStats | None, schema: Schema, source: str
-    ) -> tuple[Config, ModelMetadata]:
+    def _configure(self, stats: DataStats, valid: DataStats | None) -> tuple[Config, ModelMetadata]:
         """Check the data, and settle how it is trained on and what the model will say of itself."""
-        checks.check_training_data(stats, schema, source)
+        checks.check_training_data(stats)
+        if valid:
+            checks.check_pairs(valid)
         given, settings = given_params(self), self.get_params()
-        config = Config.of(settings | self._recipe(given, stats, schema), given, stats, valid)
+        config = Config.of(settings | self._recipe(given, stats), given, stats, valid)
         settings["n_jobs"] = None  # threads are each machine's own affair
         if isinstance(self.convention, Conventions):
             settings["convention"] = asdict(self.convention)
         summary = FitSummary(stats.rows, stats.queries, 0, members=config.members)
-        about = self.kind, schema, config.conventions, str(config.metric)
+        about = self.kind, stats.schema, config.conventions, str(config.metric)
         return config, ModelMetadata(*about, settings, summary)
 
     def _train(
-        self,
-        learner: Learner,
-        config: Config,
-        callbacks: list[Callback],
-        metadata: ModelMetadata,
-        source: str,
+        self, learner: Learner, config: Config, callbacks: list[Callback], metadata: ModelMetadata
     ) -> None:
         summary = loop.train(learner, config, callbacks, metadata.training)
         result = learner.result()
         if isinstance(result.scorer, Forest) and not len(result.scorer.nodes.feature):
-            raise no_split(config.params, source)
+            raise no_split(config.params)
         self.scorer_ = result.scorer
         self.metadata_ = replace(metadata, training=result.completing(summary))

@@ -10,7 +10,6 @@ import numpy as np
 
 from gbranknet.arrays import Floats
 from gbranknet.data.dataset import RankingData
-from gbranknet.data.schema import Schema
 from gbranknet.errors import SettingError, unknown
 from gbranknet.estimators.ranker import Ranker
 from gbranknet.estimators.settings import defaults_of
@@ -155,9 +154,9 @@ class GBRankNet(Ranker):
         gains = np.bincount(sources, self.booster_.feature_importance("gain"))
         return gains / float(gains.sum())
 
-    def _recipe(self, given: dict[str, Any], stats: DataStats, schema: Schema) -> dict[str, Any]:
+    def _recipe(self, given: dict[str, Any], stats: DataStats) -> dict[str, Any]:
         own, fixed_rounds = defaults_of(self), "n_rounds" in given
-        chosen = parameters.checked({k: v for k, v in given.items() if k not in own}, schema)
+        chosen = parameters.checked({k: v for k, v in given.items() if k not in own}, stats.schema)
         if given.get("objective", "ranknet") not in OBJECTIVES:
             raise unknown("objective", given["objective"], OBJECTIVES)
         if str(chosen.get("boosting")).lower() == "dart" and not fixed_rounds:

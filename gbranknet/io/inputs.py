@@ -21,13 +21,9 @@ from gbranknet.io.svmlight.reader import Condense
 Data: TypeAlias = Any
 
 # The keywords of `load` that other calls pass on. They settle the rest themselves.
-_READING = inspect.signature(load).parameters.keys() - {
-    "sources",
-    "like",
-    "require",
-    "n_jobs",
-    "condense",
-}
+_OWN = {"sources", "like", "require", "n_jobs", "condense"}
+_READING = inspect.signature(load).parameters.keys() - _OWN
+_ROLES = ("label", "qid", "doc_id", "position")  # each an array, or the name of a column
 # Other libraries' names for keywords of ours.
 _OUR_NAMES = {
     "cv": "folds",
@@ -51,11 +47,8 @@ def as_data(
     condense: Condense | None = None,
     **options: Any,
 ) -> RankingData:
-    """`source` in the columns of `like`. `options` are `load`'s.
-
-    `y`, `qid`, `doc_id` and `position` are each an array, or the name of a column.
-    """
-    if isinstance(source, tuple) and not are_files(source):
+    """`source` in the columns of `like`. `options` are `load`'s."""
+    if is_triple(source):
         if len(source) != 3 or y is not None or qid is not None:
             raise SettingError("data as a tuple must be (X, y, qid), with no other y or qid")
         source, y, qid = source
@@ -66,10 +59,7 @@ def as_data(
         raise SettingError("y and `label=` both give the labels")
     options |= {name: value for name, value in [("label", y), ("qid", qid)] if value is not None}
     pairs = options.pop("pairs", None)
-    roles = [
-        r for r in ("label", "qid", "doc_id", "position") if not isinstance(options.get(r), str)
-    ]
-    arrays = {role: options.pop(role) for role in roles if role in options}
+    arrays = {role: options.pop(role) for role in _ROLES if _is_array(options.get(role))}
     require = set(require) - arrays.keys() - ({"label"} if pairs is not None else set())
 
     if isinstance(source, RankingData):
@@ -103,19 +93,17 @@ def as_data(
 
 def as_data_like(source: Data, data: RankingData, options: Mapping[str, Any]) -> RankingData:
     """Validation or test data for `data`. Files and tables are read with the same `options`."""
-    shared = {}
-    if are_files(source) or column_names(source) is not None:
-        shared = {k: v for k, v in options.items() if k != "pairs"}
-        shared = {
-            k: v for k, v in shared.items() if k not in ("position", "doc_id") or isinstance(v, str)
-        }
-    return as_data(source, like=data.schema, **shared)
+    if not are_files(source) and column_names(source) is None:
+        return as_data(source, like=data.schema)
+    own = {"pairs", *(role for role in _ROLES if _is_array(options.get(role)))}
+    return as_data(source, like=data.schema, **{k: options[k] for k in options.keys() - own})
 
 
 def as_features(source: Data, like: Schema, **options: Any) -> Matrix:
     """The features of `as_data`. Plain ones are spared its work on queries, to score at once."""
     is_plain = isinstance(source, np.ndarray) or not (
-        isinstance(source, RankingData | tuple)
+        isinstance(source, RankingData)
+        or is_triple(source)
         or are_files(source)
         or hasattr(source, "to_delayed")
         or (like.names is None and _has_roles(source, like, {}))
@@ -130,6 +118,11 @@ def are_files(source: Data) -> bool:
     if isinstance(source, list | tuple):
         return len(source) > 0 and all(map(are_files, source))
     return isinstance(source, str | os.PathLike | Iterator | set)
+
+
+def is_triple(source: Data) -> bool:
+    """Whether it is a tuple that starts with a matrix, as (X, y, qid) does and no row does."""
+    return isinstance(source, tuple) and len(source) > 0 and len(np.shape(source[0])) == 2
 
 
 def given_options(options: Mapping[str, Any], also_known: Collection[str] = ()) -> dict[str, Any]:
@@ -151,6 +144,10 @@ def _has_roles(source: Data, like: Schema | None, options: Mapping[str, Any]) ->
     if like is None or like.names or options:
         return True
     return any(usual_name(name) in QUERY_NAMES for name in names)
+
+
+def _is_array(role: Any) -> bool:
+    return not isinstance(role, str | None)
 
 
 def _refuse(options: Collection[str], why: str) -> None:

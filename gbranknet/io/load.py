@@ -45,7 +45,7 @@ def load(
     like: Any = None,
     index_base: int | None = None,
     file_format: str | None = None,
-    dtype: DTypeLike = np.float64,
+    dtype: DTypeLike = "float64",
     require: Collection[str] = ("label", "qid"),
     n_jobs: int | None = None,
     condense: Condense | None = None,

@@ -6,6 +6,8 @@ from typing import ParamSpec, TypeVar, cast
 
 import numba
 
+from gbranknet.internals import numba_helper_options
+
 P = ParamSpec("P")
 R = TypeVar("R")
 
@@ -20,9 +22,8 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
 
 def inline(function: Callable[P, R]) -> Callable[P, R]:
     """Compile a helper into the kernels that call it."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    # Helpers allocate nothing, so they can skip the reference counting of their array arguments.
-    return cast(Callable[P, R], numba.njit(function, error_model="numpy", _nrt=False, **options))
+    compiled = numba.njit(function, error_model="numpy", forceinline=True, **numba_helper_options())
+    return cast(Callable[P, R], compiled)
 
 
 # numba tests every signed index for being negative, which slows a loop and stops it vectorising.

@@ -14,7 +14,7 @@ from gbranknet.arrays import Floats, Ids, Ints, finite
 from gbranknet.data.columns import column_names
 from gbranknet.data.dataset import RankingData
 from gbranknet.errors import SettingError
-from gbranknet.io.inputs import Data, are_files, as_data, given_options
+from gbranknet.io.inputs import Data, are_files, as_data, given_options, is_triple
 from gbranknet.metrics.conventions import Conventions
 from gbranknet.metrics.evaluator import Evaluator, defined, weighted_mean
 from gbranknet.metrics.names import Metric, choose_metrics
@@ -118,8 +118,7 @@ def evaluate(
     changes, options = split_keywords(options)
     conventions = Conventions.of(convention, **changes)
     is_table = len(column_names(y) or ()) > 1  # a single column is the labels
-    is_triple = isinstance(y, tuple) and qid is None
-    if is_table or is_triple or are_files(y) or isinstance(y, RankingData):
+    if is_table or is_triple(y) or are_files(y) or isinstance(y, RankingData):
         if is_table and not (qid is None or isinstance(qid, str)):
             raise SettingError("a table brings its own query ids, so qid can only name a column")
         data = as_data(y, None, qid, doc_id=doc_id, **options)

@@ -36,7 +36,7 @@ class Bins:
             categorical_feature=sorted(categories) or "auto",
         ).construct()
         if not any(self.dataset.feature_num_bin(k) > 1 for k in range(len(self.columns))):
-            raise no_split(params, data.source)
+            raise no_split(params)
 
     def of(self, matrices: list[Matrix]) -> lgb.Dataset:
         """Other rows in the same bins. Dense matrices are read where they are, without joining."""
@@ -85,10 +85,9 @@ def without_categories(params: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in params.items() if name != "categorical_feature"}
 
 
-def no_split(params: dict[str, Any], source: str) -> DataError:
+def no_split(params: dict[str, Any]) -> DataError:
     limits = [f"{k}={v}" for k, v in params.items() if k.startswith(("min_", "lambda_", "cegb_"))]
-    return DataError.about(
-        source,
+    return DataError(
         "no tree could split, so every score would be equal: too few rows differ in any feature, "
-        f"or the limits are too strict for them ({', '.join(limits)})",
+        f"or the limits are too strict for them ({', '.join(limits)})"
     )

@@ -16,6 +16,7 @@ from gbranknet.model.forest import Forest
 from gbranknet.model.metadata import Checkpoint, FitSummary, ModelMetadata
 from gbranknet.model.trained import TrainedModel
 from gbranknet.training.callbacks import Callback, Round
+from gbranknet.training.config import Config
 
 log = logging.getLogger("gbranknet")
 
@@ -54,9 +55,11 @@ def fingerprint_of(data: RankingData, valid: RankingData | None, metadata: Model
 
 
 def warm_start(
-    model: TrainedModel | None, path: PathLike | None, fingerprint: str, members: int
+    model: TrainedModel | None, path: PathLike | None, fingerprint: str, kind: str, config: Config
 ) -> WarmStart:
     """Resume an unfinished checkpoint of this same fit, or else build on the initial model."""
+    if kind != "trees" or isinstance(config.objective, str):
+        raise SettingError("only a model of trees on RankNet's loss can be continued")
     if path is not None and os.path.isfile(path):
         text, saved = read_model(path)
         if saved.checkpoint and saved.checkpoint.fingerprint != fingerprint:
@@ -77,7 +80,7 @@ def warm_start(
         raise SettingError("only a model of trees can be continued")
     if saved.checkpoint and saved.checkpoint.fingerprint == fingerprint:
         return _resumed(forest, saved.training, saved.checkpoint)
-    if saved.relative or members > 1:
+    if saved.relative or config.members > 1:
         raise SettingError("the preset 'best' cannot add trees to a model, or have any added")
     return WarmStart(forest, forest.trees)
 

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +18,7 @@ CLICK_MODELS = ("offsets", "skip_above")
 
 @dataclass(frozen=True)
 class DataStats:
-    """Every field adds up, a truth as a count."""
+    """Every field before `schema` adds up, a truth as a count."""
 
     rows: int
     values: int
@@ -30,6 +30,8 @@ class DataStats:
     has_pairs: int = False
     features_vary: int = False
     agreement: Any = 0  # as `agreement_with_labels` gives it
+    schema: Schema = field(default_factory=lambda: Schema(0))
+    source: str = ""
 
     @classmethod
     def of(cls, data: RankingData, parts: Sequence[RankingData] = ()) -> Self:
@@ -51,10 +53,13 @@ class DataStats:
             features_vary=any(part.features_vary() for part in parts)
             or RankingData.joined(parts).features_vary(),
             agreement=sum(map(agreement_with_labels, parts)),
+            schema=parts[0].schema,
+            source=data.source,
         )
 
     def __add__(self, other: Self) -> Self:
-        return replace(self, **{k: v + getattr(other, k) for k, v in vars(self).items()})
+        sums = vars(self).keys() - {"schema", "source"}
+        return replace(self, **{name: getattr(self, name) + getattr(other, name) for name in sums})
 
 
 def for_training(data: RankingData, clicks: str = "offsets") -> RankingData:
@@ -72,23 +77,23 @@ def for_training(data: RankingData, clicks: str = "offsets") -> RankingData:
     return replace(data, pairs=pairs, position=None)
 
 
-def check_pairs(stats: DataStats, source: str) -> None:
+def check_pairs(stats: DataStats) -> None:
     if stats.rows == stats.queries:
         cause = "every query has one row, so there are no pairs; are the query ids right?"
-        raise DataError.about(source, cause)
+        raise DataError.about(stats.source, cause)
     if not stats.usable_queries:
         cause = "no query has two different labels, so there are no pairs to rank"
-        raise DataError.about(source, cause)
+        raise DataError.about(stats.source, cause)
 
 
-def check_training_data(stats: DataStats, schema: Schema, source: str) -> None:
-    check_pairs(stats, source)
-    if schema.width == 0:
-        raise DataError.about(source, "there are no features")
+def check_training_data(stats: DataStats) -> None:
+    check_pairs(stats)
+    if stats.schema.width == 0:
+        raise DataError.about(stats.source, "there are no features")
     if not stats.features_vary:
         cause = "no feature differs within a query, so no split could rank anything"
-        raise DataError.about(source, cause)
-    for name, accuracy in likely_leaks(stats.agreement, schema).items():
+        raise DataError.about(stats.source, cause)
+    for name, accuracy in likely_leaks(stats.agreement, stats.schema).items():
         message = f"{name!r} alone orders {accuracy:.1%} of the pairs; does it leak the label?"
         warnings.warn(message, DataWarning, stacklevel=4)
 

@@ -56,12 +56,14 @@ class Config:
     ) -> Self:
         """The settings that the user has `given` an estimator, over the `usual` ones."""
         settings = {"objective": "ranknet", "preset": "default", "members": 1, **usual, **given}
-        seed = settings["random_state"]
-        require_count(
-            "`random_state=`", seed := secrets.randbits(30) if seed is None else seed, 0, 2**31 - 1
+        seed = (
+            secrets.randbits(30) if settings["random_state"] is None else settings["random_state"]
         )
-        for name in {"n_rounds"} & given.keys() | {"min_rounds", "max_rounds", "patience"}:
-            require_count(f"`{name}=`", settings[name])
+        require_count("`random_state=`", seed, 0, 2**31 - 1)
+        if settings["n_rounds"] is not None:
+            require_count("`n_rounds=`", settings["n_rounds"])
+        for name in ("min_rounds", "max_rounds", "patience"):
+            require_count(name, settings[name])
         require_number("holdout", settings["holdout"], 0, 1)
         validation = _validation(settings, given, stats, valid)
 

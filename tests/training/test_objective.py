@@ -221,3 +221,22 @@ def test_bad_input(arguments, message):
 def test_bad_options(options):
     with pytest.raises(gb.SettingError):
         gb.RankNetObjective(**options)
+
+
+def test_the_estimator_trains_on_this_objective(data):
+    trees = {"num_leaves": 7, "learning_rate": 0.1, "max_bin": 63, "lambda_l2": 10, "seed": 0}
+    trees |= {"extra_trees": True, "feature_fraction": 0.5, "min_data_in_leaf": 5}
+    objective = gb.RankNetObjective(pair_weight="gain", normalize=1, rescale=True)
+    booster = lgb.train({"objective": objective, **trees, **QUIET}, dataset(data), 20)
+    model = gb.GBRankNet(n_rounds=20, **trees).fit(data)
+    np.testing.assert_array_equal(model.predict(data), booster.predict(data.X))
+
+
+def test_binding_takes_rows_in_any_order_and_query_weights(data):
+    order, by_query = np.random.default_rng(0).permutation(len(data)), np.arange(60.0)
+    shuffled = data.take(order)
+    objective = gb.RankNetObjective(query_weight=by_query[shuffled.queries.ids - 1])
+    expected = lambdas(
+        data.y, data.X[:, 0], data.queries.sizes, weight=data.queries.expand(by_query)
+    )
+    assert_close(objective.bind(shuffled)(shuffled.X[:, 0]), [part[order] for part in expected])

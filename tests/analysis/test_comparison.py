@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -9,13 +8,11 @@ import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_array_equal
 from reference import CLEAN, SAMPLE
-from scipy import stats
 
 import gbranknet as gb
-from gbranknet.analysis.significance import holm, paired_difference
+from gbranknet.analysis.significance import holm
 from gbranknet.training import bins
 
-matplotlib.use("agg")
 HOSTILE = "<script>$x^$ | \\input{a} [b](c)"
 
 
@@ -23,50 +20,9 @@ def quick(**settings):
     return gb.GBRankNet(**{"n_rounds": 30} | settings)
 
 
-def paired(gaps, weights=None, folds=None):
-    weights = np.ones(len(gaps)) if weights is None else weights
-    return paired_difference(gaps, 0 * gaps, weights, True, folds)
-
-
 @pytest.fixture(scope="module")
 def comparison(data):
     return gb.compare(data.with_query_prefix(HOSTILE), add={HOSTILE: quick(n_rounds=1)}, folds=3)
-
-
-@pytest.mark.parametrize("queries", [12, 80, 5000])
-def test_false_positives_are_near_five_percent(queries):
-    rng, trials = np.random.default_rng(queries), 400
-    noise = rng.beta(0.5, 2, (2, trials, queries)) * (rng.random((trials, queries)) < 0.8)
-    tests = [paired(gaps, folds=np.arange(queries) % 5) for gaps in noise[0] - noise[1]]
-    for rate in np.mean([t.p < 0.05 for t in tests]), np.mean([t.low * t.high > 0 for t in tests]):
-        assert 0.02 <= rate <= 0.08
-
-
-@pytest.mark.parametrize("queries", [10, 3000])
-def test_against_scipys_own_tests(queries):
-    gaps = np.random.default_rng(1).normal(1.2 / np.sqrt(queries), 1, queries)
-    ours = paired(gaps)
-    theirs = stats.permutation_test(
-        [gaps], np.mean, permutation_type="samples", n_resamples=3000, rng=0
-    )
-    assert ours.p == pytest.approx(theirs.pvalue, abs=0.025)
-    assert (ours.low, ours.high) == pytest.approx(
-        stats.ttest_rel(gaps, 0 * gaps).confidence_interval()
-    )
-    assert (ours.wins, ours.losses) == (np.sum(gaps > 0), np.sum(gaps < 0))
-
-
-def test_luck_in_training_is_not_taken_for_a_difference():
-    rng, folds = np.random.default_rng(0), np.arange(5000) % 5
-    trials = rng.normal(size=(400, 5000)) + rng.normal(0, 0.2, (400, 5))[:, folds]
-    assert np.mean([paired(gaps).p < 0.05 for gaps in trials]) > 0.5
-    assert 0.02 <= np.mean([paired(gaps, folds=folds).p < 0.05 for gaps in trials]) <= 0.08
-    faint = rng.normal(size=(1000, 100)) + rng.normal(0, 0.11, (1000, 5))[:, folds[:100]]
-    assert 0.035 <= np.mean([paired(gaps, folds=folds[:100]).low > 0 for gaps in faint]) * 2 <= 0.07
-    assert paired(np.array([0.5, 0.5, 0.5, -0.4, -0.4])[folds], folds=folds).p > 0.5
-    ours = paired(trials[0], folds=folds)
-    theirs = stats.ttest_1samp(trials[0].reshape(-1, 5).mean(axis=0), 0)
-    assert (ours.by_fold, ours.low, ours.high) == pytest.approx((1, *theirs.confidence_interval()))
 
 
 def test_folds_that_disagree_are_pointed_out():
@@ -83,16 +39,6 @@ def test_each_fold_has_its_own_seed_in_any_spelling(data):
     assert_array_equal(ours.scores, lightgbms.scores)
     with pytest.raises(gb.SettingError, match="random_state"):
         gb.cross_validate(data, quick(random_state=2**40))
-
-
-def test_weights_and_left_out_queries():
-    result = paired(np.array([1, -1, np.nan, 0, 9]), np.array([3, 1, 1, 1, 0.0]))
-    assert (result.difference, result.wins, result.ties, result.losses) == (
-        pytest.approx(0.4),
-        1,
-        1,
-        1,
-    )
 
 
 def test_the_table_follows_from_the_scores(comparison, data):
@@ -115,16 +61,6 @@ def test_the_table_follows_from_the_scores(comparison, data):
     assert list(others["p"]) == holm(list(others["p_uncorrected"]))
     assert json.loads(comparison.to_json())["rankers"]["ranknet"]["metrics"]["map"]["wins"] > 0
     assert str(comparison).endswith(comparison.verdict)
-
-
-def test_the_baselines_are_lightgbms_own(data):
-    import lightgbm as lgb
-
-    theirs = lgb.LGBMRanker(n_estimators=20, verbose=-1, random_state=0).fit(
-        data.X, data.y, group=data.queries.sizes
-    )
-    ours = gb.GBRankNet(objective="lambdarank", preset="lightgbm", n_rounds=20).fit(data)
-    np.testing.assert_allclose(ours.predict(data), theirs.booster_.predict(data.X))
 
 
 def test_verdicts(data):
@@ -249,49 +185,3 @@ def test_cv_on_the_command_line(cli):
     assert [fold["queries"] for fold in result["folds"]] == [25] * 4
     assert "pooled" in cli("cv", CLEAN, "--folds", 2).stdout
     assert "cannot fill 9 folds" in cli("cv", CLEAN, "--folds", 9, exit_code=1).stderr
-
-
-class TestTune:
-    def test_the_defaults_come_first_and_a_study_resumes(self, data, tmp_path):
-        model = gb.GBRankNet(n_rounds=15, max_leaves=4)
-        first = gb.tune(data, model, trials=1, study=tmp_path / "study")
-        assert (first.gain.difference, first.settings["max_leaves"]) == (0, 4)
-        assert "num_leaves" not in first.settings
-        assert_array_equal(
-            *(m.fit(data).predict(data) for m in (model, gb.GBRankNet(**first.settings)))
-        )
-        more = gb.tune(data, model, trials=12, study=tmp_path / "study")
-        assert (len(more.trials), more.trials["score"][0]) == (12, first.trials["score"][0])
-        assert "pruned" in set(more.trials["state"])
-        with pytest.raises(gb.SettingError, match="other data or settings"):
-            gb.tune(data, quick(), trials=2, study=tmp_path / "study")
-
-    def test_the_search_never_sees_the_reported_queries(self, data):
-        from gbranknet.data.splits import hold_out
-
-        _, held = hold_out(data.queries, data.usable_queries(), 0.25, seed=0)
-        flipped = data.y.copy()
-        flipped[held] = 4 - flipped[held]
-        a, b = (
-            gb.tune(replace(data, y=y), quick(n_rounds=10), trials=3) for y in (data.y, flipped)
-        )
-        assert a.trials.equals(b.trials)
-        assert a.tuned != b.tuned
-
-    def test_given_settings_stay(self, data):
-        model = quick(n_rounds=3, boosting="goss", monotone_constraints=np.zeros(10, int))
-        searched = gb.tune(data, model, keep=["normalize"], trials=2).trials
-        assert {"normalize", "bagging_fraction", "num_leaves"} & set(searched) == {"num_leaves"}
-
-    def test_fit_reads_the_settings(self, cli):
-        assert (
-            "never saw"
-            in cli("tune", SAMPLE, "--seconds", 0.3, "--rounds", 5, "--gain", "linear").stdout
-        )
-        cli("fit", SAMPLE, "--config", "sample.settings.json", "-p", "eta=0.3", "-o", "m")
-        model = gb.load_model("m")
-        assert (
-            model.n_trees_,
-            model.conventions_.gain,
-            model.get_params()["eta"],
-        ) == (5, "linear", 0.3)

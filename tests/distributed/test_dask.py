@@ -154,3 +154,51 @@ def test_a_killed_worker_is_a_clear_error(frame):
             model.fit(dd.from_pandas(frame, 4), progress=kill)
         assert time.monotonic() - killed[0] < 60
         assert not hasattr(model, "metadata_")
+
+
+@pytest.mark.parametrize(
+    ("change", "settings", "message"),
+    [
+        (lambda f: f.assign(qid=np.arange(len(f))), {}, "every query has one row"),
+        (lambda f: f.assign(label=1), {}, "no query has two different labels"),
+        (lambda f: f[["qid", "label"]], {}, "there are no features"),
+        (lambda f: f[["qid", "label"]].assign(x=f["qid"]), {}, "no feature differs"),
+        (lambda f: f, {"min_gain_to_split": 1e9, "n_rounds": 2}, "no tree could split.*min_gain"),
+        (lambda f: f, {"n_rounds": 2, "patience": 5}, "would do nothing"),
+    ],
+)
+def test_the_checks_of_one_machine(client, frame, change, settings, message):
+    errors = []
+    for kind, source in (
+        (gb.GBRankNet, change(frame)),
+        (gb.DaskRankNet, dd.from_pandas(change(frame), 3)),
+    ):
+        with pytest.raises(gb.GBRankNetError, match=message) as caught:
+            kind(**settings).fit(source)
+        errors.append(repr(caught.value))
+    assert errors[0] == errors[1]
+
+
+def test_the_leak_check_reads_every_part(client, frame):
+    copy = np.where(np.arange(len(frame)) < 30, 0, frame["label"])
+    spread = dd.from_pandas(frame.assign(copy=copy), 2)
+    spread = spread.repartition(divisions=[0, 30, 2000, len(frame) - 1])
+    with pytest.warns(gb.DataWarning, match="'copy' alone orders 9"):
+        gb.DaskRankNet(**PLAIN).fit(spread)
+
+
+def test_parts_that_hold_one_row_of_each_query(client, frame):
+    top = frame.assign(place=frame.groupby("qid").cumcount()).query("place < 4")
+    spread = dd.concat([dd.from_pandas(part, 1) for _, part in top.groupby("place")])
+    assert gb.DaskRankNet(**PLAIN).fit(spread).training_.rows == 800
+
+
+def test_data_in_memory_and_unknown_keywords(client, frame):
+    model, spread = gb.DaskRankNet(**PLAIN).fit(frame), dd.from_pandas(frame, 2)
+    assert_array_equal(model.predict(frame), gb.GBRankNet(**PLAIN).fit(frame).predict(frame))
+    assert model.evaluate(frame) == pytest.approx(model.evaluate(spread))
+    for call in model.fit, model.evaluate, model.predict:
+        with pytest.raises(gb.SettingError, match="unknown keyword 'banana'"):
+            call(spread, banana=1)
+    with pytest.raises(gb.SettingError, match="DaskRankNet take Dask data"):
+        gb.GBRankNet().fit(spread)

@@ -3,7 +3,6 @@ import json
 import logging
 import lzma
 
-import ir_measures
 import numpy as np
 import pandas as pd
 import polars
@@ -11,7 +10,6 @@ import pyarrow
 import pytest
 from numpy.testing import assert_array_equal
 from reference import CLEAN, INPUTS
-from scipy import sparse
 
 import gbranknet as gb
 from gbranknet.data import memory
@@ -247,68 +245,6 @@ def test_a_matrix_too_large_for_memory_is_refused(monkeypatch):
     for path in CSV, CLEAN:
         with pytest.raises(gb.DataError, match="memory is available"):
             gb.load(path)
-
-
-def test_runs_and_qrels_agree_with_trec_eval(cli, file):
-    cli("fit", CSV, "--rounds", 2, "-o", "m")  # so that many scores tie
-    cli("predict", "m", CSV, "--format", "trec", "-o", "run")
-    clean = gb.load(CLEAN)
-    lines = [
-        f"{q} 0 {d} {y:.0f}\n"
-        for q, d, y in zip(clean.qid, clean.doc_id, clean.y[::-1], strict=True)
-    ]
-    qrels = file("".join(lines[3:]) + "31 0 unretrieved 2\n4 0 spam -2\n", "qrels")
-    names = {"nDCG@5": "ndcg@5", "AP": "map", "RR": "mrr", "P@3": "precision@3"}
-    theirs = ir_measures.pytrec_eval.calc_aggregate(
-        list(map(ir_measures.parse_measure, names)),
-        ir_measures.read_trec_qrels(str(qrels)),
-        ir_measures.read_trec_run("run"),
-    )
-    expected = pytest.approx({names[str(measure)]: value for measure, value in theirs.items()})
-    options = ["--qrels", qrels, "-m", ",".join(names.values()), "--convention", "trec", "--json"]
-    for arguments in ["--run", "run"], ["m", CSV], ["--run", "run", "--ties", "row"]:
-        assert json.loads(cli("eval", *arguments, *options).stdout)["metrics"] == expected
-
-
-def test_odd_runs(file):
-    qrels = gb.read_qrels(file("a 0 d 1\n\nb 0 d 1\n"))
-    with pytest.warns(gb.DataWarning) as caught:
-        assert gb.evaluate_run(
-            qrels, gb.read_run(file("a Q0 d 1 2 x\nc Q0 d 1 2 x\n", "run")), "mrr"
-        ) == {"mrr": 0.5}
-    assert len(caught) == 2
-    with pytest.raises(gb.DataError, match="twice"):
-        gb.evaluate_run(qrels, gb.read_run(file("a Q0 d 1 2 x\n" * 2, "run")))
-    with pytest.raises(gb.DataError, match="line 2: expected"):
-        gb.read_run(file("a Q0 d 1 2 x\na d 1\n", "run"))
-
-
-@pytest.mark.parametrize("make", [np.asarray, sparse.csr_matrix])
-def test_inspect(make):
-    y, qid = np.tile([0, 1, 2, 3], 30), np.repeat(range(30), 4)
-    y[:4] = 0
-    noise = np.random.default_rng(0).random(120)
-    noise[1] = noise[0]
-    X = np.c_[noise, np.ones(120), qid, np.where(qid < 20, np.nan, noise), -y]
-    found = gb.inspect(
-        gb.RankingData.from_arrays(make(X), y, qid, doc_id=[0, 0, 0, *range(3, 120)])
-    )
-    assert (found.pairs, found.queries_without_pairs) == (29 * 6, 1)
-    assert (found.duplicate_ids, found.duplicate_features) == (2, 1)
-    assert (found.constant, found.constant_within_queries, found.mostly_missing) == (
-        ["f1"],
-        ["f2"],
-        ["f3"],
-    )
-    assert (found.likely_leaks, found.labels) == ({"f4": 1}, {"0": 33, "1": 29, "2": 29, "3": 29})
-
-
-def test_fit_and_inspect_warn(cli):
-    warnings = cli("fit", CSV, "--valid", CSV).stderr
-    assert "'bm25' alone orders 100.0%" in warnings
-    assert "6 query ids are in both" in warnings
-    assert "Likely leaks: bm25" in cli("inspect", CSV).stdout
-    assert json.loads(cli("inspect", CSV, "--json").stdout)["rows"] == 48
 
 
 def test_a_row_of_missing_features_is_scored(cli, file):

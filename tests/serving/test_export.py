@@ -8,11 +8,10 @@ import time
 import urllib.error
 import urllib.request
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
-from reference import CLEAN
+from reference import CLEAN, ROOT
 
 import gbranknet as gb
 
@@ -138,7 +137,7 @@ def solr(tmp_path):
     program = shutil.which(os.environ.get("GBRANKNET_SOLR", "solr"))
     if not program:
         pytest.skip("Solr is not on PATH, and GBRANKNET_SOLR does not name its bin/solr")
-    shutil.copytree(Path(__file__).with_name("solr"), tmp_path / "home" / "core")
+    shutil.copytree(ROOT / "tests" / "solr", tmp_path / "home" / "core")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = str(free.getsockname()[1])
     env = os.environ | {

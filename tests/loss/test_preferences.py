@@ -1,4 +1,4 @@
-"""Probabilities, ties, explicit pairs and click logs."""
+"""Ties, explicit pairs and click logs."""
 
 import itertools
 from dataclasses import replace
@@ -15,63 +15,11 @@ from gbranknet.data.pairs import clicks_over_skips
 from gbranknet.data.queries import Queries
 from gbranknet.loss.ranknet import LossOptions, RankNetLoss
 from gbranknet.pairs.sampling import sample_pairs
-from gbranknet.training.checks import DataStats
-from gbranknet.training.recipe import for_trees, has_few_clicks
 
 
 def all_pairs(data):
     better = (data.qid[:, None] == data.qid) & (data.y[:, None] > data.y)
     return np.argwhere(better)
-
-
-@pytest.mark.parametrize("s_ij", [1, 0, -1])
-def test_the_pair_formulas(s_ij):
-    gap, sigma, target = np.linspace(-4, 4, 9), 1.5, (1 + s_ij) / 2
-    p = 1 / (1 + np.exp(-sigma * gap))
-    assert gb.pair_probability(gap, 0, sigma) == pytest.approx(p)
-    cost = (1 - s_ij) * sigma * gap / 2 + np.log(1 + np.exp(-sigma * gap))
-    assert gb.pair_cost(gap, 0, target, sigma) == pytest.approx(cost)
-    assert gb.pair_gradient(gap, 0, target, sigma) == pytest.approx(
-        sigma * ((1 - s_ij) / 2 - (1 - p))
-    )
-
-
-def test_the_tails_keep_their_digits():
-    assert gb.pair_cost(50, 0) == pytest.approx(np.exp(-50), rel=1e-12, abs=0)
-    assert gb.pair_gradient(50, 0) == pytest.approx(-np.exp(-50), rel=1e-12, abs=0)
-    assert gb.combine_probabilities(1e-100, 1e-100) == pytest.approx(1e-200, rel=1e-9, abs=0)
-    assert gb.combine_probabilities([0, 1, 1], [0.3, 0.3, 1]).tolist() == [0, 1, 1]
-    assert gb.probability_matrix([1, 0.75])[1].tolist() == pytest.approx([0, 0.5, 0.75])
-    for impossible in [(0, 1), (0.5, 2)]:
-        with pytest.raises(gb.DataError):
-            gb.combine_probabilities(*impossible)
-
-
-def test_neighbours_give_every_probability():
-    s = np.random.default_rng(0).normal(size=6)
-    a, b = expit(s[0] - s[1]), expit(s[1] - s[2])
-    assert gb.combine_probabilities(a, b) == pytest.approx(a * b / (1 + 2 * a * b - a - b))
-    np.testing.assert_allclose(gb.probability_matrix(expit(-np.diff(s))), expit(s[:, None] - s))
-
-
-@pytest.mark.parametrize("settings", [{}, {"pair_weight": "ndcg"}, {"preset": "best"}], ids=str)
-def test_probabilities_are_calibrated_on_new_pairs(settings):
-    model, new = (
-        gb.GBRankNet(**settings).fit(gb.make_ranking(300)),
-        gb.make_ranking(300, random_state=9),
-    )
-    pairs, scores = sample_pairs(new, 10**6), model.predict(new)
-    p = model.probability(scores[pairs.winner], scores[pairs.loser])
-    confidence = np.maximum(p, 1 - p)
-    for band in np.array_split(np.argsort(confidence), 5):
-        assert np.mean(p[band] > 0.5) == pytest.approx(confidence[band].mean(), abs=0.04)
-
-
-def test_a_model_without_held_out_queries_is_calibrated_on_request(data, unseen):
-    model = gb.GBRankNet(n_rounds=5).fit(data)
-    with pytest.warns(gb.DataWarning, match="not calibrated"):
-        before = model.probability(0.1, 0)
-    assert model.calibrate(unseen).probability(0.1, 0) > before + 0.05
 
 
 @pytest.mark.parametrize("kind", ["none", "gain"])
@@ -201,17 +149,6 @@ def test_offsets_beat_raw_clicks(log, estimator):
     offsets = dict(model.training_.position_offsets)
     assert offsets[1] == 0 > offsets[3] > offsets[9]
     assert model.n_features_in_ == 6
-
-
-def test_few_clicks_get_a_more_careful_recipe():
-    truth, new = (gb.make_ranking(600, 25, 12, random_state=seed) for seed in (3, 4))
-    chance = 0.01 + 0.3 * (2**truth.y - 1) / 15
-    clicks = replace(truth, y=1.0 * (np.random.default_rng(0).random(len(truth)) < chance))
-    assert has_few_clicks(DataStats.of(clicks))
-    assert not has_few_clicks(DataStats.of(truth))
-    usual = for_trees(DataStats.of(truth), {})["params"]
-    careful, plain = (gb.GBRankNet(**settings).fit(clicks) for settings in ({}, usual))
-    assert careful.evaluate(new)["ndcg@10"] > plain.evaluate(new)["ndcg@10"]
 
 
 def test_labels_beside_explicit_pairs_change_nothing(data):

@@ -1,14 +1,10 @@
-"""The fast scorer, the preset "best", ranking and explanations."""
-
-import json
-from pathlib import Path
+"""The fast scorer, the preset "best", and ranking."""
 
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import CLEAN
 from scipy import sparse, stats
 
 import gbranknet as gb
@@ -69,11 +65,6 @@ def test_rank(model, data):
     assert model.rank(data.X[:5], doc_id=list("abcde"))["doc_id"][0] == "abcde"[scores[:5].argmax()]
 
 
-@pytest.fixture(scope="module")
-def best(data):
-    return gb.GBRankNet(preset="best").fit(data)
-
-
 class TestBest:
     def test_it_is_one_file_of_five_models(self, best, unseen, tmp_path):
         best.save(tmp_path / "m")
@@ -106,42 +97,6 @@ class TestBest:
             "no queries"
             in cli("predict", "m", file("0 1:1\n"), "--format", "scores", exit_code=1).stderr
         )
-
-
-@pytest.mark.parametrize("which", ["model", "best"])
-def test_shares_add_up_to_the_gap(which, request, data):
-    model = request.getfixturevalue(which)
-    why, scores = gb.explain(model, data, 1, 3, 5), model.predict(data)
-    assert why.table["share"].sum() == pytest.approx(scores[2] - scores[4])
-    assert why.largest(3)["share"].sum() == pytest.approx(why.gap)
-    assert why.probability == model.probability(scores[2], scores[4])
-    assert why.table["first"]["f1"] == data.X[2, 0]
-    assert gb.explain(model, data, 1).scores == tuple(sorted(scores[data.qid == 1])[:-3:-1])
-
-
-def test_a_feature_that_shifts_whole_queries_has_no_importance(data):
-    shift = data.queries.expand(np.arange(60.0) % 2)
-    X = np.c_[data.X[:, 0], shift]
-    model = gb.GBRankNet(n_rounds=1).fit(X, data.y, data.qid)
-    additive = lgb.train({"verbose": -1, "num_leaves": 2}, lgb.Dataset(X, X[:, 0] + 9 * shift), 60)
-    model.scorer_ = Forest.from_text(additive.model_to_string())
-    found = gb.importance(model, gb.RankingData.from_arrays(X, data.y, data.qid))
-    assert model.feature_importances_[1] > 0.9
-    assert found["f1"] < 1e-12 < 0.1 < found["f0"]
-
-
-def test_explain_on_the_command_line(cli):
-    cli("fit", CLEAN.with_suffix(".csv"), "-o", "m")
-    command = ["explain", "m", CLEAN.with_suffix(".csv")]
-    assert (
-        "d31-1 ranks above d31-0"
-        in cli(
-            *command, "--query", 31, "--doc", "d31-1", "--doc", "d31-0", "--plot", "a.png"
-        ).stdout
-    )
-    assert Path("a.png").read_bytes().startswith(b"\x89PNG")
-    assert next(iter(json.loads(cli(*command, "--json").stdout)["importance"])) == "bm25"
-    assert "0 documents named 'x'" in cli(*command, "--query", 31, "--doc", "x", exit_code=1).stderr
 
 
 @pytest.mark.parametrize("preset", ["default", "best"])

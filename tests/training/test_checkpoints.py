@@ -1,0 +1,76 @@
+"""Going on from an interrupted fit, or from a finished model."""
+
+import shutil
+
+import pytest
+from numpy.testing import assert_allclose
+from reference import CLEAN, ROOT
+
+import gbranknet as gb
+
+
+def interrupt_at(wanted, rounds):
+    def progress(stage, done, total):
+        if stage.startswith(wanted) and done == rounds:
+            raise KeyboardInterrupt
+
+    return progress
+
+
+@pytest.mark.filterwarnings("ignore:.*unfinished fit")
+@pytest.mark.parametrize(
+    ("settings", "stage"),
+    [
+        ({"n_rounds": 40}, "training"),
+        ({}, "held-out"),
+        ({}, "refitting"),
+        ({"preset": "best"}, "out-of-fold"),
+    ],
+)
+def test_a_resumed_fit_is_the_uninterrupted_one(data, tmp_path, settings, stage):
+    # With nothing random, the two must agree.
+    plain = {"extra_trees": False, "feature_fraction": 1, "bagging_fraction": 1}
+    plain |= {} if "n_rounds" in settings else {"max_rounds": 40}
+    model, path = gb.GBRankNet(**settings, **plain), tmp_path / "checkpoint"
+    expected, training = model.fit(data).predict(data), model.training_
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(data, checkpoint=path, progress=interrupt_at(stage, 15))
+    unfinished = gb.load_model(path)
+    assert unfinished.n_trees_ == 15 * training.members
+    with pytest.raises(gb.SettingError, match="other data or settings"):
+        model.fit(gb.make_ranking(), checkpoint=path)
+
+    for way in {"init_model": unfinished}, {"checkpoint": path}:
+        seen = []
+        model.fit(data, progress=lambda *report, seen=seen: seen.append(report), **way)
+        assert seen[0][1] == 16
+        assert_allclose(model.predict(data), expected, atol=1e-5)
+    assert gb.load_model(path).metadata_.checkpoint is None
+
+
+def test_trees_are_added_to_a_finished_model(data):
+    plain = {"extra_trees": False, "feature_fraction": 1, "bagging_fraction": 1}
+    first = gb.GBRankNet(n_rounds=10, **plain).fit(data)
+    longer = gb.GBRankNet(n_rounds=15, **plain).fit(data, init_model=first)
+    assert_allclose(
+        longer.predict(data), gb.GBRankNet(n_rounds=25, **plain).fit(data).predict(data), atol=1e-5
+    )
+
+
+def test_resuming_keeps_the_offsets_and_the_initial_model(data, model, tmp_path):
+    position = data.queries.ranks(data.y + data.X[:, 9])
+    given = {"position": position, "checkpoint": tmp_path / "saved", "init_model": model}
+    estimator = gb.GBRankNet(n_rounds=40)
+    expected = estimator.fit(data, **given).training_.position_offsets
+    with pytest.raises(KeyboardInterrupt):
+        estimator.fit(data, **given, progress=interrupt_at("training", 39))
+    with pytest.raises(gb.SettingError, match="another `init_model"):
+        estimator.fit(data, **given | {"init_model": None})
+    assert_allclose(estimator.fit(data, **given).training_.position_offsets, expected, rtol=0.05)
+
+
+def test_a_saved_checkpoint_of_format_1_resumes(tmp_path):
+    path = shutil.copy(ROOT / "tests" / "models" / "unfinished-format-1.txt", tmp_path)
+    seen = []
+    model = gb.GBRankNet(n_rounds=5).fit(CLEAN, checkpoint=path, progress=lambda *r: seen.append(r))
+    assert (seen[0], model.n_trees_) == (("training", 4, 5), 5)
