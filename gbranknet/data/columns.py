@@ -5,6 +5,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import compress
 from typing import Any, Self
 
@@ -30,6 +31,7 @@ _DATE = (
 _LOOKS_NUMERIC = r"[-+−(]*[$€£]?\s*[-−]?[.,]?\d[\d.,\s']*([eE][-+]?\d+)?\s*[%$€£]?[-)]?"
 
 
+@lru_cache(maxsize=4096)
 def usual_name(name: str) -> str:
     return re.sub(r"[\s-]+", "_", name.strip().lower())
 
@@ -44,6 +46,8 @@ def names_an_id(name: str) -> bool:
 
 def column_names(frame: Any) -> list[str] | None:
     """Of a pandas, polars or Arrow table; None for anything else."""
+    if isinstance(frame, np.ndarray):  # narwhals takes longer to say so than scoring does
+        return None
     if isinstance(frame, pd.DataFrame):
         return list(map(str, frame.columns))
     return nw.from_native(frame).columns if nw.dependencies.is_into_dataframe(frame) else None

@@ -252,10 +252,7 @@ class RankingData:
     def without_features(self, rows: NDArray[Any] | None = None) -> Self:
         """As `take`, or all the rows, for a caller that needs no copy of the features."""
         if rows is None:
-            bare = replace(self, X=np.empty((len(self), 0)), schema=Schema(0), bin_cache=None)
-            if "queries" in vars(self):
-                vars(bare)["queries"] = self.queries
-            return bare
+            return self._with_features(np.empty((len(self), 0)), Schema(0))
         rows = np.asarray(rows)
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
         y = self.y[rows]
@@ -317,19 +314,22 @@ class RankingData:
 
     def conformed_to(self, schema: Schema) -> Self:
         """The same rows in the columns that a model or a training set has."""
+        if schema == self.schema:
+            return self
         try:
-            if schema == self.schema:
-                return self
-            return replace(
-                self,
-                X=schema.conform(self.X, self.schema),
-                schema=replace(schema, layout=self.schema.layout),
-            )
+            X = schema.conform(self.X, self.schema)
         except DataError as error:
             raise self.error(str(error)) from None
+        return self._with_features(X, replace(schema, layout=self.schema.layout))
 
     def error(self, cause: str) -> DataError:
         return DataError.about(self.source, cause)
+
+    def _with_features(self, X: Matrix, schema: Schema) -> Self:
+        data = replace(self, X=X, schema=schema, bin_cache=None)
+        if "queries" in vars(self):  # spares the cached property its work
+            vars(data)["queries"] = self.queries
+        return data
 
 
 def _count_rows(X: Any) -> int:

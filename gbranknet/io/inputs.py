@@ -138,11 +138,13 @@ def given_options(options: Mapping[str, Any], also_known: Collection[str] = ()) 
 
 
 def _has_roles(source: Data, like: Schema | None, options: Mapping[str, Any]) -> bool:
-    """Whether it is a table with more than features, which only a model's names could pick out."""
+    """Whether it is a table with more in it than a model's features."""
     if (names := column_names(source)) is None:
         return False
-    if like is None or like.names or options:
+    if like is None or options:
         return True
+    if like.names:
+        return not set(names) <= set(like.names) - {like.layout.qid, like.layout.doc_id}
     return any(usual_name(name) in QUERY_NAMES for name in names)
 
 

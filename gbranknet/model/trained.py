@@ -333,7 +333,8 @@ class TrainedModel:
             scores = data.X[:, 0]
         else:
             data = as_data(X, y, qid, **options)
-            scores = self.predict(data)
+            features = with_relative(data.X, data.queries, self.metadata_.relative)
+            scores = self.scorer_.score(features, self.n_jobs)
         return data.without_features(), scores
 
     def _measure(
