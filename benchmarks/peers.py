@@ -8,15 +8,17 @@ from common import THREADS
 
 import gbranknet as gb
 from gbranknet.data.searches import searches
-from gbranknet.data.splits import hold_out
 
 ROUNDS, PATIENCE = 1000, 100
 
 
 def split(data: gb.RankingData, seed: int) -> tuple[gb.RankingData, gb.RankingData]:
     """Three parts to train on and one to stop on, each with its queries' rows together."""
-    whole, _ = searches(data)  # as for gbranknet, no search is on both sides
-    train, valid = hold_out(whole, np.ones(len(whole), bool), 0.25, seed)
+    group = searches(data)  # as for gbranknet, no search is on both sides
+    count = group.max() + 1
+    held = np.random.default_rng(seed).choice(count, round(count / 4), replace=False)
+    valid = data.queries.expand(np.isin(group, held))
+    train = ~valid
     return data.take(train).grouped(), data.take(valid).grouped()
 
 

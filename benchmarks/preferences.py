@@ -53,9 +53,6 @@ def unplaced(log: gb.RankingData) -> gb.RankingData:
 CLICKS = {
     "gbranknet, raw clicks": lambda log: gb.GBRankNet().fit(unplaced(log)).predict,
     "gbranknet, position offsets": lambda log: gb.GBRankNet().fit(log).predict,
-    "gbranknet, `--clicks skip_above`": lambda log: (
-        gb.GBRankNet(clicks="skip_above").fit(log).predict
-    ),
     "LightGBM, raw clicks": lambda log: peers.lambdarank(unplaced(log), 0),
     "LightGBM, `position`": lambda log: peers.lambdarank(log, 0),
     "XGBoost, `lambdarank_unbiased`": lambda log: peers.xgb(

@@ -119,19 +119,11 @@ def compare(
             raise unknown("ranker or model file", entry, NAMED)
 
     made = make_folds(data, test, folds, random_state, n_jobs, options)
-    evaluator = evaluator_of(made, metrics, convention)
     given = {name: _ranker(entry) for name, entry in entries.items()}
+    made = made.unseen_by({name: model for name, model in given.items() if is_trained(model)})
+    evaluator = evaluator_of(made, metrics, convention)
     shared = evaluator, metrics, random_state, n_jobs
     models = {name: with_shared_settings(model, *shared) for name, model in given.items()}
-    for name, model in models.items():
-        size = len(made.scored), len(made.scored.queries)
-        if (
-            test is None
-            and is_trained(model)
-            and (model.training_.rows, model.training_.queries) == size
-        ):
-            raise SettingError(f"{name} was trained on this data; score it on a test set")
-
     results, failures = validate_all(models, made, evaluator, progress)
     if not results or baseline in failures:
         raise failures[baseline] if baseline else next(iter(failures.values()))
@@ -145,7 +137,9 @@ def compare(
         name: NAMED[entry][1] if entry in NAMED else repr(given[name])
         for name, entry in entries.items()
     }
-    saved = [name for name in results if is_trained(models[name])]
+    saved = [
+        name for name in results if is_trained(models[name]) and models[name].metadata_.seen is None
+    ]
     return Comparison(made, evaluator, results, skipped, baseline, descriptions, saved)
 
 

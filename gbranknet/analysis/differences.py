@@ -13,7 +13,9 @@ from gbranknet.analysis.folds import Folds
 from gbranknet.analysis.significance import Difference, holm, paired_difference, shown_p
 from gbranknet.analysis.tables import Displayed, TextTable
 from gbranknet.analysis.validation import CrossValidation
+from gbranknet.metrics.evaluation import span
 from gbranknet.metrics.evaluator import Evaluator
+from gbranknet.metrics.leaks import leak_notes
 
 
 @dataclass(repr=False)
@@ -26,7 +28,7 @@ class Differences(Displayed):
     skipped: dict[str, str]
     baseline: str
     descriptions: dict[str, str]
-    saved: list[str]  # the rankers that came trained
+    saved: list[str]  # the rankers that came trained, and do not list their queries
 
     @property
     def metric(self) -> str:
@@ -35,6 +37,10 @@ class Differences(Displayed):
     @property
     def challengers(self) -> list[str]:
         return [name for name in self.results if name != self.baseline]
+
+    @property
+    def leaks(self) -> dict[str, str]:
+        return {k: v for result in self.results.values() for k, v in result.pooled.leaks.items()}
 
     @cached_property
     def per_query(self) -> pd.DataFrame:
@@ -45,9 +51,10 @@ class Differences(Displayed):
     def _tests(self) -> dict[tuple[str, str], tuple[Difference, float]]:
         """For each metric and challenger, the test under Holm's correction, and p without it."""
         tests, weights, folds = {}, self.evaluator.query_weights, self.folds.of_queries
+        clusters = self.results[self.baseline].pooled.clusters
         for metric in self.evaluator.metrics:
             values = {n: r.pooled.values_of(str(metric)) for n, r in self.results.items()}
-            against = values[self.baseline], weights, metric.higher_is_better, folds
+            against = values[self.baseline], weights, metric.higher_is_better, folds, clusters
             plain = {name: paired_difference(values[name], *against) for name in self.challengers}
             for (name, test), p in zip(
                 plain.items(), holm([t.p for t in plain.values()]), strict=True
@@ -61,6 +68,7 @@ class Differences(Displayed):
         for metric in map(str, self.evaluator.metrics):
             for name, result in self.results.items():
                 row = {"metric": metric, "ranker": name, "mean": result.pooled[metric]}
+                row["mean_low"], row["mean_high"] = result.pooled.intervals[metric]
                 if name != self.baseline:
                     test, p = self._tests[metric, name]
                     row |= asdict(test) | {"p_uncorrected": p}
@@ -94,7 +102,11 @@ class Differences(Displayed):
             "baseline": self.baseline,
             "split": self.folds.description,
             "queries": len(self.folds.scored.queries),
-            "left_out": self.results[self.baseline].pooled.left_out,
+            **{
+                k: getattr(self.results[self.baseline].pooled, k)
+                for k in ("left_out", "random", "corrected")
+            },
+            "leaks": self.leaks,
             "rankers": {name: rankers[name] for name in self.descriptions},
             "conventions": asdict(self.evaluator.conventions),
         }
@@ -111,6 +123,8 @@ class Differences(Displayed):
 
     def tables(self) -> list[TextTable | str]:
         blocks: list[TextTable | str] = []
+        baseline = self.results[self.baseline].pooled
+        label = " corrected for position" if baseline.corrected else ""
         for metric in map(str, self.evaluator.metrics):
             rows = []
             for name, row in self.table.loc[metric].iterrows():
@@ -119,10 +133,21 @@ class Differences(Displayed):
                     test, _ = self._tests[metric, name]
                     counts = f"{test.wins}/{test.ties}/{test.losses}"
                     versus = [f"{test.difference:+.4f}", test.interval(), shown_p(test.p), counts]
-                rows.append([name, f"{row['mean']:.4f}", *versus])
+                rows.append(
+                    [name, f"{row['mean']:.4f} ({span([row.mean_low, row.mean_high])})", *versus]
+                )
+            rows.append(["a random order", f"{baseline.random[metric]:.4f}", "", "", "", ""])
             blocks.append(
                 TextTable(
-                    [metric, "mean", "difference", "95% interval", "p (Holm)", "win/tie/loss"], rows
+                    [
+                        metric + label,
+                        "mean (95% interval)",
+                        "difference",
+                        "95% interval",
+                        "p (Holm)",
+                        "win/tie/loss",
+                    ],
+                    rows,
                 )
             )
         costs = [
@@ -135,8 +160,9 @@ class Differences(Displayed):
             for (metric, name), row in self.table.iterrows()
             if name != self.baseline and row.by_fold
         ]
+        blocks += leak_notes(self.leaks)
         blocks += [f"{name} did not run: {why}." for name, why in self.skipped.items()]
         return blocks + [
-            f"{name} was trained before; it must not have seen these queries."
+            f"{name} does not list the queries that it was trained on; these must be new to it."
             for name in self.saved
         ]

@@ -14,6 +14,7 @@ from gbranknet.arrays import Floats, Ints
 from gbranknet.data.columns import as_text
 from gbranknet.data.dataset import RankingData
 from gbranknet.data.schema import Schema
+from gbranknet.data.splits import sample_queries
 from gbranknet.errors import SettingError
 from gbranknet.estimators.ranker import Ranker
 from gbranknet.estimators.trees import GBRankNet
@@ -186,10 +187,7 @@ def importance(model: Ranker, data: Data, **options: Any) -> pd.Series:
     True
     """
     data = _read_for(model, data, options)
-    queries, rng = data.queries, np.random.default_rng(0)
-    order = rng.permutation(len(queries))
-    enough = np.searchsorted(np.cumsum(queries.sizes[order]), _ROWS_FOR_IMPORTANCE) + 1
-    sample = data.take(np.isin(queries.numbers(), order[:enough]))
+    sample, rng = sample_queries(data, _ROWS_FOR_IMPORTANCE), np.random.default_rng(0)
     rows = np.sort(rng.permutation(len(sample))[: 2 * _ROWS_FOR_IMPORTANCE])
     columns, effects = _effects(model, sample, rows)
     frame = pd.DataFrame(effects, columns=_names(model, columns))

@@ -3,7 +3,9 @@
 import logging
 import os
 import re
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,16 +15,21 @@ import numpy as np
 
 from gbranknet.arrays import Ints
 from gbranknet.data.dataset import RankingData
-from gbranknet.data.splits import usable_folds
-from gbranknet.errors import DataError, SettingError
+from gbranknet.data.splits import Mask, make_splits
+from gbranknet.errors import DataError, DataWarning, SettingError
 from gbranknet.io.inputs import Data, as_data, as_data_like, given_options
 from gbranknet.io.load import format_of, load
+from gbranknet.metrics.propensity import with_propensity
+from gbranknet.model.seen import were_seen
+from gbranknet.model.trained import TrainedModel
 from gbranknet.training.checks import (
     DataStats,
     check_pairs,
     check_training_data,
+    for_training,
     warn_of_shared_queries,
 )
+from gbranknet.training.learner import FEWEST_QUERIES_TO_HOLD_OUT
 
 log = logging.getLogger("gbranknet")
 
@@ -35,9 +42,9 @@ class Fold(NamedTuple):
 
 @dataclass(frozen=True)
 class Folds:
-    """Fold k is scored on the rows `test_rows[k]` of `scored`. Its copies are made on demand."""
+    """Fold k is scored on the rows `test_rows[k]` of `data`. Its copies are made on demand."""
 
-    scored: RankingData
+    data: RankingData
     test_rows: list[Ints]
     make: Callable[[int], Fold]
     description: str
@@ -47,12 +54,47 @@ class Folds:
         return map(self.make, range(len(self.test_rows)))
 
     @cached_property
+    def scored_rows(self) -> Ints:
+        """Those that some fold scores. In time, the earliest are only trained on."""
+        return np.sort(np.concatenate(self.test_rows))
+
+    @cached_property
+    def scored(self) -> RankingData:
+        return self.data.without_features(self.scored_rows)
+
+    @cached_property
     def of_queries(self) -> Ints:
-        """The fold that scores each query."""
-        folds, query = np.zeros(len(self.scored.queries), np.int64), self.scored.queries.numbers()
+        """The fold that scores each query of `scored`."""
+        folds = np.zeros(len(self.data), np.int64)
         for k, rows in enumerate(self.test_rows):
-            folds[query[rows]] = k
-        return folds
+            folds[rows] = k
+        return self.scored.queries.reduce(np.maximum, folds[self.scored_rows])
+
+    def unseen_by(self, models: Mapping[str, TrainedModel]) -> "Folds":
+        """Without scoring any ranker on the queries that one of these models was trained on."""
+        fresh, names, queries, usable = [], set(), 0, 0
+        for test in (fold.test for fold in self) if models else ():
+            seen = {name: _seen_by(model, test) for name, model in models.items()}
+            stale = np.any(list(seen.values()), axis=0)
+            names |= {name for name in seen if seen[name].any()}
+            queries, usable = queries + stale.sum(), usable + np.sum(test.usable_queries() & ~stale)
+            fresh.append(test.queries.expand(~stale))
+        if not names:
+            return self
+        cause = f"{' and '.join(sorted(names))} was trained on {queries:,}"
+        if usable < FEWEST_QUERIES_TO_HOLD_OUT:
+            raise SettingError(
+                f"{cause} of these queries, which leaves too few; give a `test=` set"
+            )
+        kept = [k for k, rows in enumerate(fresh) if rows.any()]
+
+        def make(k: int) -> Fold:
+            fold = self.make(kept[k])
+            return fold._replace(test=fold.test.take(fresh[kept[k]]))
+
+        test_rows = [self.test_rows[k][fresh[k]] for k in kept]
+        how = f"{self.description}; {cause} more, which are not scored"
+        return replace(self, test_rows=test_rows, make=make, description=how)
 
 
 def make_folds(
@@ -73,22 +115,31 @@ def make_folds(
         raise SettingError("`folds=` would do nothing where the data comes with its own test part")
     if is_letor:
         return _letor(Path(source), options)
-    data = as_data(source, **options)
+    data = for_training(as_data(source, **options))
     check_training_data(DataStats.of(data))
+    data = with_propensity(data)
     if test is not None:
-        if (test := as_data_like(test, data, options)).pairs is None and data.pairs is not None:
+        test = with_propensity(as_data_like(test, data, options).with_hashes())
+        if test.pairs is None and data.pairs is not None:
             log.info("the pairs are for training; the test data is scored on its labels")
         check_pairs(DataStats.of(test))
         warn_of_shared_queries(data.shared_queries(test), "test")
         fold = Fold(data.grouped(), None, test)
         labels = np.concatenate([data.y, test.y] if data.has_labels else [test.y])
         return Folds(test, [np.arange(len(test))], lambda _: fold, "a test set", labels)
-    splits = usable_folds(data, 5 if folds is None else folds, seed)
+    splits, how = make_splits(data, 5 if folds is None else folds, seed)
 
     def make(k: int) -> Fold:
         return Fold(data.take(splits[k][0]).grouped(), None, data.take(splits[k][1]))
 
-    return Folds(data, [rows for _, rows in splits], make, f"{len(splits)} folds by query", data.y)
+    return Folds(data, [rows for _, rows in splits], make, how, data.y)
+
+
+def _seen_by(model: TrainedModel, data: RankingData) -> Mask:
+    """Any doubts about the data are for its scoring to raise."""
+    with suppress(DataError), warnings.catch_warnings(action="ignore", category=DataWarning):
+        return were_seen(data.conformed_to(model.schema), model.metadata_.seen)
+    return np.zeros(len(data.queries), bool)
 
 
 def _letor(folder: Path, options: dict[str, Any]) -> Folds:

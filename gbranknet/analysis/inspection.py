@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import warnings
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -14,12 +16,18 @@ from gbranknet.analysis.tables import Displayed, TextTable
 from gbranknet.arrays import Floats, Ints, Matrix
 from gbranknet.data.dataset import RankingData
 from gbranknet.data.hashing import CELLS_AT_ONCE, as_bits, row_hashes
+from gbranknet.data.splits import hold_out, sample_queries
+from gbranknet.data.timeline import with_timeline
+from gbranknet.errors import DataError, DataWarning
+from gbranknet.estimators.trees import GBRankNet
 from gbranknet.io.inputs import Data, as_data
-from gbranknet.metrics.leaks import likely_leaks
+from gbranknet.metrics.leaks import accuracy_alone, likely_leaks
 from gbranknet.pairs.order import LabelOrder
 from gbranknet.training.checks import DataStats
+from gbranknet.training.recipe import for_trees
 
 _LISTED_LABELS = 12
+_ROWS_FITTED = 20_000
 
 
 @dataclass(repr=False)
@@ -36,7 +44,10 @@ class Inspection(Displayed):
     categorical, constant, constant_within_queries, mostly_missing : lists of str
         A mostly missing feature is missing in over half of the rows.
     likely_leaks : dict
-        The share of the pairs that each such feature orders alone.
+        The share of the pairs that each such feature orders alone. `leak_reasons` says why it is
+        suspected. They come from checks of single features, and from a quick fit on a sample.
+    split : str
+        How training would hold queries out.
 
     Examples
     --------
@@ -59,6 +70,8 @@ class Inspection(Displayed):
     constant_within_queries: list[str]
     mostly_missing: list[str]
     likely_leaks: dict[str, float]
+    leak_reasons: dict[str, str]
+    split: str
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -80,9 +93,8 @@ class Inspection(Displayed):
             "Constant": self.constant,
             "Constant within each query": self.constant_within_queries,
             "Mostly missing": self.mostly_missing,
-            "Likely leaks": [
-                f"{n} alone orders {a:.1%} of the pairs" for n, a in self.likely_leaks.items()
-            ],
+            "Likely leaks": [f"{name} {reason}" for name, reason in self.leak_reasons.items()],
+            "Queries would be held out": [self.split] if self.split else [],
         }
         table = TextTable(["", "count"], [[name, f"{count:,}"] for name, count in counts.items()])
         return [table, *(f"{title}: {_some(items)}" for title, items in lists.items() if items)]
@@ -111,12 +123,14 @@ def inspect(
     """
     data = as_data(X, y, qid, **options)
     stats = DataStats.of(data)
+    data = with_timeline(data.with_hashes())
+    reasons = _leaks_of_a_quick_fit(data) | likely_leaks(stats.evidence, data.schema)
     query, names = data.queries.numbers(), np.array(data.feature_names, object)
     varies, varies_inside, missing = _scan(data)
     ids = pd.DataFrame({"query": query, "id": data.document_names()})
     smallest, median, largest = np.quantile(data.queries.sizes, [0, 0.5, 1]).tolist()
     pairs = LabelOrder(data.y, data.queries).worse.sum() if data.pairs is None else len(data.pairs)
-    rows = pd.DataFrame({"query": query, "row": row_hashes(data.X)})
+    rows = pd.DataFrame({"query": query, "row": row_hashes(data.X, np.float64)})
     return Inspection(
         rows=len(data),
         queries=len(data.queries),
@@ -131,8 +145,29 @@ def inspect(
         constant=names[~varies].tolist(),
         constant_within_queries=names[varies & ~varies_inside].tolist(),
         mostly_missing=names[missing > len(data) / 2].tolist(),
-        likely_leaks=likely_leaks(stats.agreement, data.schema),
+        likely_leaks={
+            name: accuracy_alone(stats.evidence, data.feature_names.index(name)) for name in reasons
+        },
+        leak_reasons=reasons,
+        split=hold_out(data, for_trees(stats, {})["holdout"], 0).how
+        if stats.usable_queries
+        else "",
     )
+
+
+def _leaks_of_a_quick_fit(data: RankingData) -> dict[str, str]:
+    """A leak that is spread over several columns shows only in a model of them."""
+    trees: Any = {
+        "learning_rate": 0.3,
+        "num_leaves": 15,
+        "feature_fraction": 1,
+        "extra_trees": False,
+    }
+    model = GBRankNet(min_rounds=30, max_rounds=30, refit=False, n_jobs=1, **trees)
+    sample = sample_queries(data, _ROWS_FITTED).with_columns(position=None, propensity=None)
+    with suppress(DataError), warnings.catch_warnings(action="ignore", category=DataWarning):
+        return model.fit(sample).training_.leaks
+    return {}
 
 
 def _scan(data: RankingData) -> tuple[Any, Any, Ints]:

@@ -97,7 +97,12 @@ def plot_metric_by_cutoff(
         source.folds.scored, [Metric(kind, k) for k in cutoffs], source.evaluator.conventions, 1.0
     )
     for name, result in results.items():
-        ax.plot(cutoffs, evaluator.means(result.scores), marker=".", label=_label(name))
+        ax.plot(
+            cutoffs,
+            evaluator.means(result.scores[result.folds.scored_rows]),
+            marker=".",
+            label=_label(name),
+        )
     ax.locator_params("x", integer=True)
     return _finished(ax, "cutoff k", f"{kind}@k")
 
@@ -314,7 +319,7 @@ def _margins(result: CrossValidation) -> Floats:
     margins = result.scores.copy()
     for model, rows in zip(result.models, result.folds.test_rows, strict=True):
         margins[rows] *= model.probability_scale_
-    return margins
+    return margins[result.folds.scored_rows]
 
 
 def _results(source: CrossValidation | Differences) -> dict[str, CrossValidation]:

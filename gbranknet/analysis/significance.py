@@ -6,9 +6,9 @@ import numpy as np
 from scipy import stats
 
 from gbranknet.arrays import Floats, Ints
+from gbranknet.metrics.intervals import LEVEL, t_test
 from gbranknet.metrics.names import Metric
 
-LEVEL = 0.05
 # A few folds can seldom prove that they disagree. Asking for proof gives 7% false positives.
 _HINT = 0.25
 _RESAMPLES = 9999
@@ -50,11 +50,16 @@ def shown_p(p: float, equals: str = "") -> str:
 
 
 def paired_difference(
-    ours: Floats, theirs: Floats, weights: Floats, higher_is_better: bool, folds: Ints | None = None
+    ours: Floats,
+    theirs: Floats,
+    weights: Floats,
+    higher_is_better: bool,
+    folds: Ints | None = None,
+    clusters: Ints | None = None,
 ) -> Difference:
     """From two rankers' values on the same queries, and the fold that scored each.
 
-    NaN marks a query that is left out.
+    NaN marks a query that is left out. Queries in one of the `clusters` are not independent.
     """
     counted = ~np.isnan(ours - theirs) & (weights > 0)
     gaps, weights = (ours - theirs)[counted], weights[counted] / weights[counted].mean()
@@ -71,6 +76,9 @@ def paired_difference(
         test = stats.ttest_1samp(sample, 0)
         low, high = test.confidence_interval(1 - LEVEL)
         p = max(p, float(test.pvalue)) if by_fold else p
+        if clusters is not None:
+            reach, p_of_clusters = t_test(gaps, weights, clusters[counted])
+            low, high, p = min(low, mean - reach), max(high, mean + reach), max(p, p_of_clusters)
     better = gaps if higher_is_better else -gaps
     wins, ties, losses = (int(np.sum(np.sign(better) == sign)) for sign in (1, 0, -1))
     return Difference(mean, float(low), float(high), p, wins, ties, losses, by_fold)

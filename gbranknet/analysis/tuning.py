@@ -16,8 +16,7 @@ import pandas as pd
 from gbranknet.analysis.significance import Difference, paired_difference
 from gbranknet.analysis.tables import Displayed, TextTable
 from gbranknet.data.dataset import RankingData
-from gbranknet.data.searches import searches
-from gbranknet.data.splits import hold_out, usable_folds
+from gbranknet.data.splits import hold_out, make_splits
 from gbranknet.errors import (
     DataError,
     DataWarning,
@@ -37,7 +36,11 @@ from gbranknet.estimators.trees import GBRankNet
 from gbranknet.io.files import PathLike, check_output, open_output
 from gbranknet.io.inputs import Data, as_data, given_options
 from gbranknet.metrics.conventions import Conventions
+from gbranknet.metrics.evaluation import Evaluation
+from gbranknet.metrics.intervals import LEVEL
+from gbranknet.metrics.leaks import leak_notes
 from gbranknet.metrics.names import Metric
+from gbranknet.metrics.propensity import with_propensity
 from gbranknet.model.file import plain
 from gbranknet.training import parameters, recipe
 from gbranknet.training.bins import BinCache
@@ -68,9 +71,11 @@ class Tuning(Displayed):
     Attributes
     ----------
     settings : dict
-        For `GBRankNet(**settings)`.
+        For `GBRankNet(**settings)`: those that you gave and, if `improved`, the `best` trial's.
+    improved : bool
+        Whether the best trial's gain is real, on queries that no trial saw.
     default, tuned : float
-        The `metric` on queries that no trial saw, without and with the settings.
+        The `metric` on those queries, without and with the best trial's settings.
     gain : Difference
         The paired `difference` of those two, its interval from `low` to `high`, and `p`.
     trials : DataFrame
@@ -85,11 +90,21 @@ class Tuning(Displayed):
     """
 
     settings: dict[str, Any]
+    best: dict[str, Any]
+    improved: bool
     metric: str
-    default: float
-    tuned: float
     gain: Difference
     trials: pd.DataFrame
+    split: str
+    evaluations: tuple[Evaluation, Evaluation]
+
+    @property
+    def default(self) -> float:
+        return self.evaluations[0][self.metric]
+
+    @property
+    def tuned(self) -> float:
+        return self.evaluations[1][self.metric]
 
     def save(self, path: PathLike) -> None:
         """Write the settings as JSON, for the `fit` command's config file.
@@ -107,7 +122,13 @@ class Tuning(Displayed):
             out.write(json.dumps(self.settings, indent=2, default=plain) + "\n")
 
     def to_dict(self) -> dict[str, Any]:
-        figures = {name: getattr(self, name) for name in ("metric", "default", "tuned")}
+        names = "best", "improved", "split", "metric", "default", "tuned"
+        figures, (default, tuned) = {name: getattr(self, name) for name in names}, self.evaluations
+        figures["intervals"] = {
+            "default": default.intervals[self.metric],
+            "tuned": tuned.intervals[self.metric],
+        }
+        figures |= {"random": default.random[self.metric], "leaks": default.leaks}
         settings = json.loads(json.dumps(self.settings, default=plain))
         return {
             "settings": settings,
@@ -117,15 +138,17 @@ class Tuning(Displayed):
         }
 
     def blocks(self) -> list[TextTable | str]:
-        gain = self.gain
-        rows = [
-            [n, f"{v:.4g}" if isinstance(v, float) else str(v)] for n, v in self.settings.items()
-        ]
+        gain, (default, tuned) = self.gain, self.evaluations
+        queries = gain.wins + gain.ties + gain.losses
+        rows = [[n, f"{v:.4g}" if isinstance(v, float) else str(v)] for n, v in self.best.items()]
         return [
             TextTable([f"best of {len(self.trials)} trials", "value"], rows),
-            f"On {gain.wins + gain.ties + gain.losses:,} queries that the search never saw, "
-            f"{self.metric} is {self.tuned:.4f} with these settings, {self.default:.4f} without.",
-            gain.verdict(Metric.parse(self.metric), "the tuned model", "the default"),
+            f"The search never saw {queries:,} queries, held out {self.split}.",
+            f"On them, the default's {self.metric} is {default.describe(self.metric)}.",
+            f"The best trial's is {tuned.describe(self.metric)}.",
+            *leak_notes(default.leaks),
+            gain.verdict(Metric.parse(self.metric), "the best trial", "the default")
+            + (" Its settings are kept." if self.improved else " So the defaults are kept."),
         ]
 
 
@@ -146,7 +169,8 @@ def tune(
     """Search tree and loss settings with Optuna (the `tune` extra), starting from the defaults.
 
     A quarter of the queries is set aside. Each trial is cross-validated on the rest, and is
-    dropped after any fold on which it trails the median.
+    dropped after any fold on which it trails the median. The defaults are kept unless the best
+    trial beats them detectably on that quarter.
 
     Parameters
     ----------
@@ -221,8 +245,7 @@ class _Tuner:
         n_jobs: int | None,
     ) -> None:
         fingerprint, data = data.fingerprint(), for_training(data)
-        trained_on = for_training(data, model.clicks)
-        check_training_data(stats := DataStats.of(trained_on))
+        check_training_data(stats := DataStats.of(data))
         if (usable := stats.usable_queries) < FEWEST_QUERIES:
             raise data.error(f"tuning needs {FEWEST_QUERIES} queries with pairs, not {usable}")
         usual, given = defaults_of(model), given_params(model)
@@ -236,11 +259,14 @@ class _Tuner:
         self._model = with_params(
             model, convention=Conventions.of(model.convention).settled(data.y)
         )
-        seen, self._unseen = map(data.take, hold_out(*searches(trained_on), UNSEEN_SHARE, seed))
+        splits, self._how = hold_out(data := with_propensity(data), UNSEEN_SHARE, seed)
+        if not splits:
+            raise data.error("no queries can be set aside; give a shorter `gap=`, or `time='none'`")
+        seen, self._unseen = map(data.take, splits[0])
         self._seen = _sharing_bins(seen)
         self._folds = [
             (_sharing_bins(seen.take(train)), seen.take(test))
-            for train, test in usable_folds(seen, folds, seed)
+            for train, test in make_splits(seen, folds, seed).rows
         ]
 
         if stats.has_pairs or model.tie_weight:
@@ -275,13 +301,12 @@ class _Tuner:
         models = [self._fit(self._seen, settings) for settings in (best, self.defaults)]
         metric = models[0].metadata_.metric
         tuned, default = (model.evaluate(self._unseen, metric) for model in models)
-        gain = paired_difference(
-            tuned.values_of(metric),
-            default.values_of(metric),
-            tuned.weights,
-            Metric.parse(metric).higher_is_better,
-        )
-        return Tuning(self.fixed | best, metric, default[metric], tuned[metric], gain, trials)
+        values = tuned.values_of(metric), default.values_of(metric)
+        is_higher = Metric.parse(metric).higher_is_better
+        gain = paired_difference(*values, tuned.weights, is_higher, clusters=tuned.clusters)
+        is_real = gain.p < LEVEL and (gain.difference > 0) == is_higher
+        settings = self.fixed | best if is_real else self.fixed
+        return Tuning(settings, best, is_real, metric, gain, trials, self._how, (default, tuned))
 
     def _fit(self, data: RankingData, settings: dict[str, Any]) -> GBRankNet:
         return with_params(self._model, **settings).fit(data)

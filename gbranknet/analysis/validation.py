@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -22,7 +22,9 @@ from gbranknet.io.inputs import Data
 from gbranknet.metrics.conventions import Conventions
 from gbranknet.metrics.evaluation import Evaluation
 from gbranknet.metrics.evaluator import Evaluator
+from gbranknet.metrics.leaks import leak_notes
 from gbranknet.metrics.names import choose_metrics
+from gbranknet.model.trained import leaks_of
 from gbranknet.training.callbacks import Progress
 
 
@@ -33,9 +35,10 @@ class CrossValidation(Displayed):
     Attributes
     ----------
     scores : array of shape (rows,)
-        Each row's score from the model that was not trained on it, in input order.
+        Each row's score from the model that was not trained on it, in input order. It is NaN for
+        a row that no fold scores, as the earliest are not in a split by time.
     pooled : Evaluation
-        The means over all scored queries, and `.per_query`.
+        The means over all scored queries, with their `intervals`, and `.per_query`.
     per_fold : DataFrame
     models : list
         Each fold's trained model.
@@ -58,7 +61,9 @@ class CrossValidation(Displayed):
 
     @cached_property
     def pooled(self) -> Evaluation:
-        return Evaluation.of(self.evaluator, self.scores)
+        pooled = Evaluation(self.evaluator, self.scores[self.folds.scored_rows])
+        pooled.leaks = leaks_of(self.models[-1], pooled.is_near_perfect)
+        return pooled
 
     @property
     def trees(self) -> list[int]:
@@ -75,12 +80,8 @@ class CrossValidation(Displayed):
 
     def to_dict(self) -> dict[str, Any]:
         folds = self.per_fold.astype(object).where(self.per_fold.notna(), None).reset_index()
-        return {
-            "metrics": dict(self.pooled),
-            "left_out": self.pooled.left_out,
-            "folds": folds.to_dict("records"),
-            "conventions": asdict(self.pooled.conventions),
-        }
+        split = self.folds.description
+        return self.pooled.to_dict() | {"split": split, "folds": folds.to_dict("records")}
 
     def blocks(self) -> list[TextTable | str]:
         def row(
@@ -95,7 +96,12 @@ class CrossValidation(Displayed):
             row("pooled", queries, self.pooled, float(np.mean(self.trees)), sum(self.seconds))
         )
         header = ["fold", "queries", *self.pooled, "trees", "seconds"]
-        return [TextTable(header, rows), f"Conventions: {self.pooled.conventions}."]
+        return [
+            TextTable(header, rows),
+            *(f"{metric} is {self.pooled.describe(metric)}." for metric in self.pooled),
+            *leak_notes(self.pooled.leaks),
+            f"Scored by {self.folds.description}. Conventions: {self.pooled.conventions}.",
+        ]
 
 
 def cross_validate(
@@ -156,7 +162,7 @@ def evaluator_of(
     folds: Folds, metrics: str | Iterable[str] | None, convention: str | Conventions | None
 ) -> Evaluator:
     conventions = Conventions.of(convention).settled(folds.labels)
-    chosen = choose_metrics(metrics, conventions, folds.labels)
+    chosen = choose_metrics(metrics, conventions, folds.labels, folds.data.propensity is not None)
     return Evaluator(folds.scored, chosen, conventions, 1.0)
 
 
@@ -181,7 +187,7 @@ def validate_all(
     """Each ranker's results, or why it cannot take the data. A trained one is scored as it is."""
     fitting, results = Fitting(rankers, folds, progress), {}
     for name, fits in fitting.fits.items():
-        scores = np.zeros(len(folds.scored))
+        scores = np.full(len(folds.data), np.nan)
         scores[np.concatenate(folds.test_rows)] = np.concatenate([fit.scores for fit in fits])
         models, seconds = [fit.model for fit in fits], [fit.seconds for fit in fits]
         results[name] = CrossValidation(folds, evaluator, scores, models, seconds)

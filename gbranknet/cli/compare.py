@@ -145,5 +145,7 @@ def cv(
         )
     if scores:
         with results_to(scores) as out:
-            write_scores(out, result.folds.scored, result.scores, "table")
+            rows, data = result.folds.scored_rows, result.folds.data
+            named = data.with_columns(doc_id=data.document_names()).without_features(rows)
+            write_scores(out, named, result.scores[rows], "table")
     show(result, printing)

@@ -1,7 +1,5 @@
 """gbranknet eval"""
 
-from dataclasses import asdict
-
 import click
 
 import gbranknet as gb
@@ -10,7 +8,7 @@ import gbranknet.cli.setup as setup
 from gbranknet.cli.options import Given
 from gbranknet.cli.terminal import Command, results_to, show_fields, show_json
 
-_OF_LABELS = {"weight", "lower_is_better", "pairs"}
+_OF_LABELS = {"weight", "lower_is_better", "pairs", "position", "propensity", "time", "split_by"}
 
 
 @click.command("eval", cls=Command, short_help="Measure a model, or a TREC run.")
@@ -45,6 +43,7 @@ def evaluate(
       gbranknet eval --qrels qrels.txt --run run.txt --convention trec
     """
     from gbranknet.io.scores import write_table
+    from gbranknet.metrics.leaks import describe_leaks
 
     if (run and (inputs or not qrels)) or (not run and len(inputs) < 2):
         raise click.UsageError("give MODEL and DATA, or --run and --qrels")
@@ -63,14 +62,15 @@ def evaluate(
             write_table(out, result.per_query.reset_index())
     queries = len(result.weights)
     if as_json:
-        counts = {"queries": queries, "left_out": result.left_out}
-        show_json({"metrics": result, **counts, "conventions": asdict(result.conventions)})
+        show_json(result.to_dict() | {"queries": queries, "seen": result.seen})
         return
-    figures = {
-        name: f"{result[name]:.4f}" + (f"  ({count:,} queries left out)" if count else "")
-        for name, count in result.left_out.items()
-    }
-    show_fields({"queries": f"{queries:,}", **figures, "conventions": str(result.conventions)})
+    seen = f", of which the model was trained on {result.seen:,}" if result.seen else ""
+    fields = {"queries": f"{queries:,}{seen}"}
+    for name, count in result.left_out.items():
+        fields[name] = result.describe(name) + (f"; {count:,} queries left out" if count else "")
+    if result.leaks:
+        fields["likely leaks"] = describe_leaks(result.leaks)
+    show_fields(fields | {"conventions": str(result.conventions)})
 
 
 def _of_model(

@@ -49,7 +49,8 @@ def fit(
 
     DATA is one or more SVMlight, CSV, TSV or Parquet files, or - for standard input. Unless --valid
     or --rounds is given, a fifth of the queries (a tenth from 50,000 rows) is held out to choose
-    the number of rounds. Under 150,000 rows, that many are then trained on all the queries.
+    the number of rounds. Dated data holds out its latest. For that, and under 150,000 rows, that
+    many rounds are then trained on all the queries.
 
     \b
     Examples:
@@ -59,6 +60,8 @@ def fit(
       gbranknet fit train.svmlight --rounds 300 -p num_leaves=63 -p learning_rate=0.1
     """
     started = time.perf_counter()
+    from gbranknet.io.inputs import TRAINING_ONLY
+
     if valid_pairs and not valid:
         raise click.UsageError("--valid-pairs needs --valid")
     model = setup.estimator(
@@ -82,6 +85,7 @@ def fit(
         else:
             data = gb.load(files, **reading, like=earlier, n_jobs=n_jobs)
             if valid:
+                reading = {k: v for k, v in reading.items() if k not in TRAINING_ONLY}
                 reading["pairs"] = valid_pairs
                 extras["valid"] = gb.load(valid, **reading, like=data, n_jobs=n_jobs)
             check_output(output)  # now that the files beside the data have been read too
@@ -99,20 +103,29 @@ def fit(
 
 
 def _summary(model: "gb.Ranker", seconds: float) -> dict[str, str]:
+    from gbranknet.metrics.evaluation import describe_figure
+    from gbranknet.metrics.leaks import describe_leaks
+
     training, stop = model.training_, model.training_.stopping
     on = "all queries"
     if stop and stop.on != "validation" and not training.refitted:
-        on = f"each of {training.members} folds" if training.members > 1 else "the other queries"
+        on = (
+            f"each of {training.members} folds" if stop.on == "out-of-fold" else "the other queries"
+        )
     fields = {
         "data": f"{training.rows:,} rows, {training.queries:,} queries, "
         f"{model.n_features_in_:,} features",
         "trained": f"{training.rounds:,} rounds on {on}, in {seconds:.1f} s",
     }
-    if stop:
-        fields[stop.metric] = (
-            f"{stop.value:.4f} on {stop.queries:,} {stop.on} queries "
-            "(training stopped on this figure, so it is a little optimistic)"
+    if stop and stop.interval and stop.random is not None:
+        fields["stopped on"] = f"{stop.queries:,} {stop.on} queries" + (
+            training.split and f", {training.split}"
         )
+        fields[stop.metric] = describe_figure(
+            stop.value, stop.interval, stop.random, stop.corrected
+        )
+    if training.leaks:
+        fields["likely leaks"] = describe_leaks(training.leaks)
     if training.position_offsets:
         shown = [
             f"{position:g}: {offset:+.2f}" for position, offset in training.position_offsets[:6]

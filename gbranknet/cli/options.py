@@ -97,6 +97,16 @@ _ANY_DATA = (
 _LABELLED_DATA = (
     *_ANY_DATA,
     column("--weight", "Row weights."),
+    column("--position", "Where each row of a click log was shown, or none. Default: position."),
+    column(
+        "--propensity",
+        "Each row's chance of being looked at, or none for raw clicks. Default: an estimate.",
+    ),
+    column(
+        "--time",
+        "Hold out the latest queries; none splits at random. Default: their date.",
+    ),
+    column("--split-by", "Keep queries that share this, such as a user, on one side of a split."),
     click.option(
         "--lower-is-better/--higher-is-better", default=None, help="For finishing positions."
     ),
@@ -107,7 +117,11 @@ labelled_data = group("reading", *_LABELLED_DATA)
 training_data = group(
     "reading",
     *_LABELLED_DATA,
-    column("--position", "Where each row was shown, if the labels are clicks."),
+    click.option(
+        "--gap",
+        metavar="DURATION",
+        help="Leave this out before held-out queries, as in 20d. Default: the labels' reach.",
+    ),
     columns("--ignore", "Leave this out."),
     columns("--features", "Use only these."),
     columns("--categorical", "Treat this as categories."),
@@ -119,6 +133,10 @@ conventions = group(
     click.option("--top-grade", type=float, metavar="X", help="The top of the scale, for ERR."),
     click.option(
         "--relevant-above", type=float, metavar="X", help="For MAP, MRR and precision. Default: 0."
+    ),
+    count(
+        "--relevant-places",
+        "Count the best N of a query as relevant. Default with --lower-is-better: 1.",
     ),
     choice("--ties", "expected row doc_id", "Tied scores. Default: the mean over their orders."),
     choice("--empty", "skip zero one", "A query with nothing relevant. Default: skip."),
@@ -134,7 +152,6 @@ settings = group(
     count("--rounds", "Train exactly N rounds on all the data, with no hold-out.", "n_rounds"),
     choice("--pair-weight", "none gain ndcg err", "What each pair weighs. Default: gain."),
     click.option("--tie-weight", type=float, metavar="X", help="Train on equal labels too."),
-    choice("--clicks", "offsets skip_above", "How --position is used. Default: offsets."),
     click.option("--config", metavar="FILE", help="Settings as JSON, such as tune writes."),
     click.option(
         "-p",

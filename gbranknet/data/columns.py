@@ -24,7 +24,7 @@ MISSING_WORDS = ("", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "nan", 
 
 _TRUTH = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_DATE = (
+DATE_PATTERN = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?([ T].*)?|\d\d?([-/.])\d\d?\2\d\d(\d\d)?([ T].*)?|\d\d?:\d\d.*"
     rf"|{_MONTH}\.? \d\d?,? \d{{4}}.*|\d\d?[- ]{_MONTH}[- ]\d{{2,4}}.*"
 )
@@ -56,6 +56,8 @@ def column_names(frame: Any) -> list[str] | None:
 def as_text(values: Any) -> Ids:
     """Ids or categories as text, with "" for a missing one. 7.0 is "7": a gap makes ints floats."""
     codes, names = pd.factorize(np.asarray(values))
+    if names.dtype == "datetime64[ns]":  # which would become whole numbers
+        names = names.astype("datetime64[us]")
     texts = [str(int(n) if isinstance(n, float) and n.is_integer() else n) for n in names.tolist()]
     spelt: Ids = np.array([*map(str.strip, texts), ""], object)[codes]
     return spelt
@@ -135,7 +137,7 @@ class Table:
             return "lists"
         codes, words = self._words(name)
         counts = np.bincount(codes, minlength=len(words)) * ~words.isin(MISSING_WORDS).to_numpy()
-        if counts @ words.str.fullmatch(_DATE).to_numpy(bool) > counts.sum() / 2:
+        if counts @ words.str.fullmatch(DATE_PATTERN).to_numpy(bool) > counts.sum() / 2:
             return "dates"
         numeric = words.str.fullmatch(_LOOKS_NUMERIC) | words.str.lower().isin(["true", "false"])
         distinct, numbers = np.count_nonzero(counts), counts[numeric.to_numpy(bool)]

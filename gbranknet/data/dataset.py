@@ -16,10 +16,13 @@ from scipy import sparse
 from gbranknet.arrays import Floats, Ids, Ints, Matrix, column, finite, weights
 from gbranknet.data.columns import as_text
 from gbranknet.data.features import as_matrix
+from gbranknet.data.hashing import Hashes, as_bits, mixed, row_blocks, row_hashes
 from gbranknet.data.pairs import Pairs, resolve
 from gbranknet.data.queries import Queries
 from gbranknet.data.schema import Schema
 from gbranknet.errors import DataError, SettingError
+
+_OPTIONAL_COLUMNS = "doc_id weight position propensity time split_by query_text hashes".split()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,7 +39,8 @@ class RankingData:
         Labels; higher is better.
     qid : array of shape (rows,)
         Each row's query. A query's rows need not be together.
-    doc_id, weight, position : arrays of shape (rows,), or None
+    doc_id, weight, position, propensity, time, split_by, query_text : arrays, or None
+        One value for each row: see `load`.
     pairs : Pairs or None
         Explicit preferences: see `with_pairs`.
     source : str
@@ -60,6 +64,12 @@ class RankingData:
     pairs: Pairs | None = None
     source: str = ""
     qid_is_made_up: bool = False  # numbered from a file of sizes, so it means nothing elsewhere
+    propensity: Floats | None = None
+    time: Ids | None = None
+    split_by: Ids | None = None
+    query_text: Ids | None = None
+    gap: Any = None  # the stretch of time to leave out before held-out queries
+    hashes: Hashes | None = None  # of each row's features, which they outlast
     bin_cache: Any = None  # through which several fits on these features bin them only once
 
     @classmethod
@@ -97,7 +107,7 @@ class RankingData:
         rows = _count_rows(X)
         queries = Queries.from_ids(qid, rows)
         qid = queries.expand(queries.ids)
-        matrix, schema = as_matrix(X, like, qid)
+        matrix, schema = as_matrix(X, like, queries)
         data = cls(
             matrix,
             np.full(rows, np.nan) if y is None else finite(y, "y", rows),
@@ -122,11 +132,11 @@ class RankingData:
                 return None
             if any(map(sparse.issparse, arrays)):
                 return sparse.vstack(list(map(sparse.csr_matrix, arrays)), "csr")
-            if name == "qid" and len({array.dtype for array in arrays}) > 1:
+            if name in ("qid", "time") and len({array.dtype.kind for array in arrays}) > 1:
                 arrays = list(map(as_text, arrays))  # one file's 7 is another's "7"
             return np.concatenate(arrays)
 
-        names = ("X", "y", "qid", "doc_id", "weight", "position")
+        names = "X", "y", "qid", *_OPTIONAL_COLUMNS
         return replace(parts[0], **{name: join(name) for name in names}, pairs=None)
 
     @property
@@ -181,7 +191,7 @@ class RankingData:
         """The same rows, with the place at which each was shown. Lower is nearer the top."""
         if position is None:
             return self
-        return replace(self, position=finite(position, "position", len(self)))
+        return self.with_columns(position=finite(position, "position", len(self)))
 
     def weighted(
         self, by_row: ArrayLike | None, by_query: Mapping[Any, float] | None = None
@@ -202,10 +212,34 @@ class RankingData:
         return replace(self, weight=np.prod(factors, axis=0) * own)
 
     def with_lowest_label_best(self) -> Self:
-        """Each label as its distance from its query's highest, for finishing positions."""
-        worst = self.queries.expand(self.queries.reduce(np.maximum, self.y))
-        schema = replace(self.schema, layout=replace(self.schema.layout, lower_is_better=True))
-        return replace(self, y=worst - self.y, schema=schema)
+        """Each label as 1 / its place in its query, whatever the query's size. Ties share one."""
+        places = pd.Series(self.y).groupby(self.queries.numbers()).rank(method="min")
+        return self.with_layout(lower_is_better=True).with_columns(y=1 / places.to_numpy())
+
+    def with_layout(self, **changes: Any) -> Self:
+        layout = replace(self.schema.layout, **changes)
+        return self.with_columns(schema=replace(self.schema, layout=layout))
+
+    def with_columns(self, **changes: Any) -> Self:
+        """`replace` for all but `qid`. It spares the cached queries their work."""
+        data = replace(self, **changes)
+        if "queries" in vars(self):
+            vars(data)["queries"] = self.queries
+        return data
+
+    def row_hashes(self) -> Hashes:
+        return row_hashes(self.X) if self.hashes is None else self.hashes
+
+    def with_hashes(self) -> Self:
+        return self.with_columns(hashes=self.row_hashes())
+
+    def query_hashes(self) -> Hashes:
+        """One for each query, of its rows' features and labels, in whatever order they come."""
+        labels = as_bits(self.y, np.float32).astype(np.uint64)
+        rows = mixed(self.row_hashes() ^ mixed(labels + np.uint64(1)))
+        return self.queries.reduce(
+            np.add, rows if self.weight is None else rows * (self.weight > 0)
+        )
 
     @cached_property
     def has_labels(self) -> bool:
@@ -251,23 +285,24 @@ class RankingData:
 
     def without_features(self, rows: NDArray[Any] | None = None) -> Self:
         """As `take`, or all the rows, for a caller that needs no copy of the features."""
+        bare = Schema(0, layout=self.schema.layout)
         if rows is None:
-            return self._with_features(np.empty((len(self), 0)), Schema(0))
+            return self.with_columns(X=np.empty((len(self), 0)), schema=bare, bin_cache=None)
         rows = np.asarray(rows)
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
-        y = self.y[rows]
+        columns = {name: getattr(self, name) for name in ("y", "qid", *_OPTIONAL_COLUMNS)}
         return replace(
             self,
-            X=np.empty((len(y), 0)),
-            y=y,
-            qid=self.qid[rows],
-            schema=Schema(0),
-            doc_id=None if self.doc_id is None else self.doc_id[rows],
-            weight=None if self.weight is None else self.weight[rows],
-            position=None if self.position is None else self.position[rows],
+            X=np.empty((len(rows), 0)),
+            schema=bare,
             pairs=None if self.pairs is None else self.pairs.among(rows, len(self)),
             bin_cache=None,
+            **{name: values[rows] for name, values in columns.items() if values is not None},
         )
+
+    def without_weightless_rows(self) -> Self:
+        """Their labels must not decide the gain, or when to stop."""
+        return self if self.weight is None or self.weight.all() else self.take(self.weight > 0)
 
     def each_usable_query(self) -> Iterator[tuple[Ints, Self]]:
         """The rows of each query that has pairs, and those rows without their features."""
@@ -298,11 +333,16 @@ class RankingData:
         return replace(self, qid=self.queries.expand(prefix + as_text(self.queries.ids)))
 
     def fingerprint(self) -> str:
-        """A hash of the supervision and of a spread of a thousand rows' features."""
-        rows, digest = self.X[:: len(self) // 1000 + 1], hashlib.sha256()
-        arrays = [self.y, self.queries.numbers(), self.weight, self.position]
-        arrays += [rows.data, rows.indices] if sparse.issparse(rows) else [rows]
-        for array in [*arrays, *(vars(self.pairs).values() if self.pairs else ())]:
+        """A hash of all that training reads."""
+        digest = hashlib.sha256(repr(self.gap).encode())
+        arrays = [self.y, self.queries.numbers(), self.weight, self.position, self.propensity]
+        for ids in self.doc_id, self.time, self.split_by, self.query_text:
+            arrays.append(None if ids is None else pd.util.hash_array(as_text(ids)))
+        arrays += vars(self.pairs).values() if self.pairs else []
+        X = self.X
+        for array in arrays + (
+            [X.data, X.indices, X.indptr] if sparse.issparse(X) else row_blocks(X)
+        ):
             digest.update(b"" if array is None else np.ascontiguousarray(array).tobytes())
         return digest.hexdigest()
 
@@ -320,16 +360,11 @@ class RankingData:
             X = schema.conform(self.X, self.schema)
         except DataError as error:
             raise self.error(str(error)) from None
-        return self._with_features(X, replace(schema, layout=self.schema.layout))
+        schema = replace(schema, layout=self.schema.layout)
+        return self.with_columns(X=X, schema=schema, hashes=None, bin_cache=None)
 
     def error(self, cause: str) -> DataError:
         return DataError.about(self.source, cause)
-
-    def _with_features(self, X: Matrix, schema: Schema) -> Self:
-        data = replace(self, X=X, schema=schema, bin_cache=None)
-        if "queries" in vars(self):  # spares the cached property its work
-            vars(data)["queries"] = self.queries
-        return data
 
 
 def _count_rows(X: Any) -> int:

@@ -9,9 +9,11 @@ import pandas as pd
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from gbranknet.arrays import Ids, Matrix
+from gbranknet.arrays import Matrix
 from gbranknet.data.columns import Table, refuse_repeats
 from gbranknet.data.memory import require_room
+from gbranknet.data.queries import Queries
+from gbranknet.data.roles import is_constant, is_query_text
 from gbranknet.data.schema import Schema, require_features
 from gbranknet.errors import DataError
 from gbranknet.jit.threads import Partition
@@ -21,7 +23,9 @@ log = logging.getLogger("gbranknet")
 _ADVICE = ". Correct it, or name the column with `categorical=` or `ignore=`"
 
 
-def as_matrix(X: Any, like: Schema | None = None, qid: Ids | None = None) -> tuple[Matrix, Schema]:
+def as_matrix(
+    X: Any, like: Schema | None = None, queries: Queries | None = None
+) -> tuple[Matrix, Schema]:
     """Features as a float array or CSR matrix, with no copy where they are one already.
 
     Given `like`, a table's columns are read as that schema's are.
@@ -32,7 +36,9 @@ def as_matrix(X: Any, like: Schema | None = None, qid: Ids | None = None) -> tup
         refuse_repeats(list(names))
         X = X.to_numpy()
     if not isinstance(X, np.ndarray) and (table := Table.of(X)) is not None:
-        schema = like if like and like.names else choose_features(table, list(table.columns), qid)
+        schema = (
+            like if like and like.names else choose_features(table, list(table.columns), queries)
+        )
         table.decimal = schema.layout.decimal
         return encode(table, schema), schema
     try:
@@ -54,7 +60,7 @@ def as_matrix(X: Any, like: Schema | None = None, qid: Ids | None = None) -> tup
 
 
 def choose_features(
-    table: Table, candidates: list[str], qid: Ids | None, categorical: Collection[str] = ()
+    table: Table, candidates: list[str], queries: Queries | None, categorical: Collection[str] = ()
 ) -> Schema:
     """The candidates that hold numbers or categories. The rest are left out, with a note."""
     names, categories = [], {}
@@ -63,7 +69,7 @@ def choose_features(
         if kind == "category":
             vocabulary = table.vocabulary(name)
             chosen = name in categorical or name in table.declared_categorical
-            if chosen or not _names_the_query(table, name, vocabulary, qid):
+            if chosen or not _names_the_query(table, name, vocabulary, queries):
                 categories[name] = vocabulary
             else:
                 kind = "another name for the query"
@@ -99,12 +105,14 @@ def encode(table: Table, schema: Schema, dtype: DTypeLike = np.float64) -> Matri
     return X
 
 
-def _names_the_query(table: Table, name: str, vocabulary: tuple[str, ...], qid: Ids | None) -> bool:
-    """Query text: one value for each query, and shared by hardly any two."""
-    if qid is None:
+def _names_the_query(
+    table: Table, name: str, vocabulary: tuple[str, ...], queries: Queries | None
+) -> bool:
+    """Its text, or anything else that is constant within it and shared by hardly any two."""
+    if queries is None:
         return False
-    values = pd.Series(table.codes(name, vocabulary)).groupby(qid, sort=False).nunique()
-    return bool(values.max() <= 1 and len(vocabulary) > max(0.8 * len(values), 20))
+    is_unique = len(vocabulary) > max(0.8 * len(queries), 20)
+    return is_constant(table, name, queries) if is_unique else is_query_text(table, name, queries)
 
 
 def _is_frame_of_floats(X: Any) -> bool:

@@ -80,19 +80,6 @@ def resolve(given: Any, qid: Ids, documents: Ids) -> Pairs:
     return Pairs(winner, loser, weights(filled["weight"], "weight", len(table)), target)
 
 
-def clicks_over_skips(clicks: Floats, position: Floats, queries: Queries) -> Pairs:
-    """Each clicked row over every row that was shown above it and has a lower label."""
-    shown = queries.sorted_by(-position)
-    clicked = np.flatnonzero(
-        (clicks > queries.expand(queries.reduce(np.minimum, clicks)))[shown.rows]
-    )
-    above = Queries.from_sizes(counts := shown.places()[clicked])
-    winner = np.repeat(clicked, counts)
-    winner, loser = shown.rows[winner], shown.rows[winner - 1 - above.places()]
-    skipped = (clicks[winner] > clicks[loser]) & (position[winner] > position[loser])
-    return Pairs.certain(winner[skipped], loser[skipped])
-
-
 def _named_columns(given: Any) -> pd.DataFrame:
     if isinstance(given, list | tuple) and all(isinstance(pair, list | tuple) for pair in given):
         given = dict(enumerate(zip_longest(*given)))  # some may have a weight, and some not

@@ -12,12 +12,16 @@ from gbranknet.arrays import Matrix
 from gbranknet.data.columns import places_in, warn_if_unseen
 from gbranknet.errors import DataError, DataWarning
 
+OFF = "none"
 _STATE_THE_BASE = "if only its numbering differs, give its first number with `index_base=`"
 
 
 @dataclass(frozen=True)
 class Layout:
-    """How a file is read. A model remembers it, so that later commands need no options."""
+    """How a file is read. A model remembers it, so that later commands need no options.
+
+    A role is a column's name, or `OFF` where the user wants none to be found or estimated.
+    """
 
     qid: str | None = None
     label: str | None = None
@@ -26,6 +30,10 @@ class Layout:
     position: str | None = None
     decimal: str = "."
     lower_is_better: bool = False
+    time: str | None = None
+    split_by: str | None = None
+    query_text: str | None = None
+    propensity: str | None = None
 
 
 @dataclass(frozen=True)
@@ -55,10 +63,10 @@ class Schema:
 
     @property
     def feature_names(self) -> list[str]:
-        if self.names is not None:
-            return list(self.names)
-        first = self.index_base or 0
-        return [f"f{index}" for index in range(first, first + self.width)]
+        return list(self.names or map(self.name_of, range(self.width)))
+
+    def name_of(self, column: int) -> str:
+        return self.names[column] if self.names else f"f{(self.index_base or 0) + column}"
 
     @property
     def categorical_columns(self) -> list[int]:

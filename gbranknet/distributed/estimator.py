@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,19 +16,19 @@ from gbranknet.distributed.shards import distribute
 from gbranknet.errors import SettingError, import_extra
 from gbranknet.estimators.settings import given_params
 from gbranknet.estimators.trees import GBRankNet
-from gbranknet.io.inputs import Data, are_files
+from gbranknet.io.inputs import TRAINING_ONLY, Data, are_files
 from gbranknet.io.load import load
 from gbranknet.metrics.evaluation import Evaluation
+from gbranknet.model.seen import remember
 from gbranknet.training import checks
 from gbranknet.training.callbacks import Progress, ReportProgress
+from gbranknet.training.learner import Split, splits_of
 from gbranknet.training.trees import explaining_lightgbm
 
 log = logging.getLogger("gbranknet")
 
-_LOCAL_KEYWORDS = "pairs position init_model checkpoint sample_weight query_weight".split()
-_LOCAL_SETTINGS = (
-    "preset clicks objective linear_tree use_quantized_grad forcedsplits_filename".split()
-)
+_LOCAL_KEYWORDS = "pairs init_model checkpoint sample_weight query_weight".split()
+_LOCAL_SETTINGS = "preset objective linear_tree use_quantized_grad forcedsplits_filename".split()
 
 
 class DaskRankNet(GBRankNet):
@@ -94,14 +95,18 @@ class DaskRankNet(GBRankNet):
 
         shards = distribute(client, X, options | roles | series, None, _load_for_training)
         if valid is not None:
-            valid = distribute(client, valid, options | roles, shards.schema, _load_for_training)
+            reading = {k: v for k, v in options.items() if k not in TRAINING_ONLY} | roles
+            valid = distribute(client, valid, reading, shards.schema, _load_for_training)
             shared = np.isin(valid.queries, shards.queries).sum()
             checks.warn_of_shared_queries(shared, "validation")
-        config, metadata = self._configure(
-            stats := shards.stats(), valid.stats() if valid else None
-        )
+        rows = checks.for_training(shards.outline())
+        stats = replace(shards.stats(), is_dated=rows.time is not None)
+        config, metadata = self._configure(stats, valid.stats() if valid else None)
+        [split], how = ([Split()], "") if valid else splits_of(rows, None, config)
+        summary = replace(metadata.training, split=how)
+        metadata = replace(metadata, training=summary, seen=remember(rows))
         with explaining_lightgbm():
-            learner = ClusterLearner(shards, valid, config, stats.rows, given.get("n_jobs"))
+            learner = ClusterLearner(shards, valid, rows, split, config, given.get("n_jobs"))
             self._train(learner, config, [ReportProgress(progress)], metadata)
         return self
 
@@ -123,4 +128,4 @@ def _is_for_workers(source: Data) -> bool:
 
 
 def _load_for_training(source: Any, **options: Any) -> RankingData:
-    return checks.for_training(load(source, **options))
+    return load(source, **options).without_weightless_rows()

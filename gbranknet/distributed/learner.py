@@ -8,24 +8,42 @@ import numpy as np
 
 from gbranknet.data.dataset import RankingData
 from gbranknet.distributed.cluster import wait_for
-from gbranknet.distributed.shards import Shards
+from gbranknet.distributed.shards import Shards, hashes_of
 from gbranknet.distributed.worker import WorkerLearner, sample_of
-from gbranknet.metrics.evaluator import defined
+from gbranknet.metrics.evaluation import Evaluation
+from gbranknet.metrics.evaluator import Evaluator, defined
+from gbranknet.model.calibration import fit_scale
 from gbranknet.training.config import Config
-from gbranknet.training.learner import Learner, Result
+from gbranknet.training.learner import Learner, Result, Split
 
 _SAMPLED_ROWS = 50_000
 
 
 class ClusterLearner(Learner):
-    """A round is one call to each worker, so `mark_best` travels with whichever call comes next."""
+    """`rows` are the training data's outline, and `split` is of them.
+
+    A round is one call to each worker, so `mark_best` travels with whichever call comes next.
+    """
 
     def __init__(
-        self, shards: Shards, valid: Shards | None, config: Config, rows: int, n_jobs: int | None
+        self,
+        shards: Shards,
+        valid: Shards | None,
+        rows: RankingData,
+        split: Split,
+        config: Config,
+        n_jobs: int | None,
     ) -> None:
         self._client, self._workers = client, workers = shards.client, list(shards.parts)
-        self._metric, self._is_best = config.metric, False
-        share, threads = _SAMPLED_ROWS / rows, client.nthreads()
+        self._config, self._is_best = config, False
+        self._gap = None if valid else rows.gap
+        self.validation_queries = len(
+            valid.queries if valid else split.valid.queries if split.valid else ()
+        )
+        sides = None
+        if split.valid and split.train is not None:
+            sides = hashes_of(rows.take(split.train)), hashes_of(split.valid)
+        share, threads = _SAMPLED_ROWS / len(rows), client.nthreads()
         samples = [client.submit(sample_of, p, share, workers=[w]) for w, p in shards.parts.items()]
         sample = client.submit(RankingData.joined, samples)
         valid_parts: dict[str, list[Any]] = {worker: [] for worker in workers}
@@ -34,15 +52,13 @@ class ClusterLearner(Learner):
         futures = []
         for worker, parts in shards.parts.items():
             own = config if n_jobs else replace(config, threads=threads[worker])
-            arguments = parts, valid_parts[worker], sample, shards.schema, own
+            arguments = parts, valid_parts[worker], sample, shards.schema, own, sides
             futures.append(
                 client.submit(WorkerLearner, *arguments, actor=True, workers=[worker], pure=False)
             )
         self._actors = wait_for(client, futures, workers)
         for spread in filter(None, (shards, valid)):
             spread.parts.clear()  # only the bins are needed from here on
-        self._counts = self._call("count_validation_queries")
-        self.validation_queries = sum(self._counts)
 
     def start(self, validate: bool) -> None:
         self._is_best = False
@@ -55,14 +71,20 @@ class ClusterLearner(Learner):
 
     def validation_score(self) -> float:
         total, weight = np.sum(self._sums, axis=0)
-        return defined(self._metric, float(total / weight) if weight else np.nan)
+        return defined(self._config.metric, float(total / weight) if weight else np.nan)
 
     def mark_best(self) -> None:
         self._is_best = True
 
-    def probability_scale(self) -> float:
+    def assess(self) -> tuple[Evaluation, float]:
         self._send_best()
-        return float(np.average(self._call("probability_scale"), weights=self._counts))
+        rows, config = (
+            RankingData.joined(list(filter(None, self._call("validation_rows")))),
+            self._config,
+        )
+        rows, scores = rows.without_features().with_columns(gap=self._gap), rows.X[:, 0]
+        evaluator = Evaluator(rows, [config.metric], config.conventions, config.sigma)
+        return Evaluation(evaluator, scores), fit_scale(rows, scores)
 
     def result(self) -> Result:
         self._send_best()

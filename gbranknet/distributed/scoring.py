@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gbranknet.arrays import Floats, Ids
+from gbranknet.arrays import Floats
 from gbranknet.data.dataset import RankingData
 from gbranknet.data.schema import Schema
 from gbranknet.distributed.cluster import wait_for
@@ -18,8 +18,7 @@ from gbranknet.estimators.ranker import Ranker
 from gbranknet.io.inputs import given_options
 from gbranknet.metrics.conventions import Conventions
 from gbranknet.metrics.evaluation import Evaluation, split_keywords
-from gbranknet.metrics.evaluator import Evaluator
-from gbranknet.metrics.names import Metric, choose_metrics
+from gbranknet.model.trained import measure
 
 
 def predict_frame(model: Ranker, frame: Any, **options: Any) -> Any:
@@ -52,35 +51,20 @@ def evaluate_on_cluster(
     convention: str | Conventions | None = None,
     **options: Any,
 ) -> Evaluation:
-    """Only each query's figures reach the client. `options` are `load`'s, or conventions."""
+    """Only ids, labels and scores reach the client. `options` are `load`'s, or conventions."""
     client = client or import_extra("distributed", "dask").default_client()
     changes, options = split_keywords(options)
     if options.get("pairs") is not None:
         raise SettingError("`pairs=` cannot be used on a cluster")
     shards = distribute(client, source, options, model.schema)
-    labels = np.array(shards.stats().labels)
-    conventions = Conventions.of(
-        convention or model.conventions_.covering(labels), **changes
-    ).settled(labels)
-    chosen = choose_metrics(metrics, conventions, labels)
-    values, ids, weights = zip(
-        *shards.on_workers(_measure, model, chosen, conventions), strict=True
-    )
-    by_metric = dict(zip(map(str, chosen), np.concatenate(values, axis=1), strict=True))
-    return Evaluation(by_metric, np.concatenate(ids), np.concatenate(weights), conventions)
+    rows = shards.outline(_with_scores, model)
+    return measure(model, rows.without_features(), rows.X[:, 0], metrics, convention, **changes)
 
 
-def _measure(
-    parts: list[RankingData],
-    schema: Schema,
-    model: Ranker,
-    metrics: list[Metric],
-    conventions: Conventions,
-) -> tuple[list[Floats], Ids, Floats]:
+def _with_scores(parts: list[RankingData], schema: Schema, model: Ranker) -> RankingData:
     batches = [RankingData.joined(parts)] if model.needs_queries else parts
-    evaluator = Evaluator(joined_labels(parts, schema), metrics, conventions, model.sigma)
     scores = np.concatenate([model.predict(batch) for batch in batches])
-    return evaluator.per_query(scores), evaluator.queries.ids, evaluator.query_weights
+    return replace(joined_labels(parts, schema), X=scores[:, None])
 
 
 def _score_frame(model: Ranker, options: dict[str, Any], frame: pd.DataFrame) -> pd.Series:

@@ -1,6 +1,6 @@
 """Ranking data spread over a cluster's workers, with every query whole on one of them.
 
-Workers read their own parts. The client sees only each part's schema and hashes of its query ids.
+Workers read their own parts. The client sees their ids and labels, but never their features.
 """
 
 import os
@@ -17,20 +17,23 @@ from numpy.typing import NDArray
 
 from gbranknet.data.columns import as_text
 from gbranknet.data.dataset import RankingData
-from gbranknet.data.schema import Schema
+from gbranknet.data.hashing import Hashes
+from gbranknet.data.schema import OFF, Schema
 from gbranknet.distributed.cluster import wait_for
 from gbranknet.errors import DataError, NoRowsError, SettingError
 from gbranknet.io.inputs import given_options
 from gbranknet.io.load import expand, format_of, load, reverses
 from gbranknet.training.checks import DataStats
 
-Hashes: TypeAlias = NDArray[np.uint64]
 Reader: TypeAlias = Callable[..., RankingData]
 
 
 @dataclass(frozen=True)
 class Shards:
-    """For each worker's address, the futures of its parts, which share `schema`."""
+    """For each worker's address, the futures of its parts, which share `schema`.
+
+    `queries` are in the order in which one machine would meet them.
+    """
 
     client: Any
     parts: dict[str, list[Any]]
@@ -42,6 +45,14 @@ class Shards:
         submit = partial(self.client.submit, function, pure=False)
         futures = [submit(p, self.schema, *arguments, workers=[w]) for w, p in self.parts.items()]
         return wait_for(self.client, futures, list(self.parts))
+
+    def outline(
+        self, rows_of: Callable[..., RankingData] | None = None, *arguments: Any
+    ) -> RankingData:
+        """All the rows on the client, without features, as each worker's `rows_of` gives them."""
+        rows = RankingData.joined(self.on_workers(rows_of or joined_labels, *arguments))
+        order = rows.queries.expand(pd.Index(self.queries).get_indexer(hashes_of(rows)))
+        return rows.take(np.argsort(order, kind="stable"))
 
     def stats(self) -> DataStats:
         first, *others = self.on_workers(_stats)
@@ -100,6 +111,12 @@ def distribute(
     lower_is_better = reverses(lower_is_better, schema.layout, schemas[0].layout)
     schema = replace(schema, layout=replace(schemas[0].layout, lower_is_better=lower_is_better))
 
+    if schema.layout.position not in (None, OFF):
+        raise SettingError(
+            f"a cluster cannot correct for the shown position in {schema.layout.position!r}; give "
+            "`position='none'` to take the clicks as they are"
+        )
+
     placed: dict[str, list[Any]] = defaultdict(list)
     workers = sorted({worker for worker, _ in parts})
     owners = _owners(hashes, [workers.index(worker) for worker, _ in parts])
@@ -110,7 +127,7 @@ def distribute(
             if workers[number] != home:
                 cut = client.submit(_itself, cut, workers=[workers[number]], pure=False)
             placed[workers[number]].append(cut)
-    return Shards(client, dict(placed), schema, np.unique(np.concatenate(hashes)))
+    return Shards(client, dict(placed), schema, pd.unique(np.concatenate(hashes)))
 
 
 def joined_labels(parts: list[RankingData], schema: Schema) -> RankingData:
@@ -120,17 +137,21 @@ def joined_labels(parts: list[RankingData], schema: Schema) -> RankingData:
 
 
 def _stats(parts: list[RankingData], schema: Schema) -> DataStats:
-    return DataStats.of(joined_labels(parts, schema), parts)
+    rows = joined_labels(parts, schema)
+    labels = np.split(rows.y, np.cumsum([len(part) for part in parts])[:-1])
+    return DataStats.of(rows, [replace(p, y=y) for p, y in zip(parts, labels, strict=True)])
 
 
 def _columns_of_first_part(client: Any, source: Any, options: dict[str, Any]) -> dict[str, Any]:
-    """The first part with rows decides which of a table's columns are numbers or categories."""
+    """The first part with rows decides which columns are numbers, categories or have a role."""
     for piece in pieces_of(client, source):
         if isinstance(piece, str) and format_of(piece, options.get("file_format")) == "svmlight":
             break
         first = client.submit(_read, partial(load, **options), piece, pure=False)
         if outline := client.submit(_outline, first).result():
-            return {"features": outline[0].names, "categorical": list(outline[0].categories)}
+            schema = outline[0]
+            roles = {"time": schema.layout.time, "position": schema.layout.position or OFF}
+            return {"features": schema.names, "categorical": list(schema.categories), **roles}
     return {}
 
 
@@ -177,7 +198,7 @@ def _owners(hashes: tuple[Hashes, ...], homes: list[int]) -> list[NDArray[np.int
 
 def _cut(part: RankingData, queries: NDArray[np.bool_], schema: Schema) -> RankingData:
     part = part if queries.all() else part.take(part.queries.expand(queries))
-    return part.conformed_to(schema)
+    return part.conformed_to(schema).with_hashes()
 
 
 def _itself(part: RankingData) -> RankingData:

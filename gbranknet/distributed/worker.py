@@ -2,11 +2,13 @@
 which is where LightGBM keeps its connections to the other workers."""
 
 import socket
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from gbranknet.data.dataset import RankingData
+from gbranknet.data.hashing import Hashes
 from gbranknet.data.schema import Schema
 from gbranknet.distributed.shards import hashes_of, joined_labels
 from gbranknet.metrics.evaluator import weighted_sum
@@ -26,18 +28,15 @@ class WorkerLearner(TreeLearner):
         sample: RankingData,
         schema: Schema,
         config: Config,
+        sides: tuple[Hashes, Hashes] | None,
     ) -> None:
         rows = joined_labels(parts, schema)
         split = Split(joined_labels(valid_parts, schema) if valid_parts else None)
-        if config.validation == "held-out":
-            split = _held_out_by_hash(rows, config)
+        split = split if sides is None else _own_part(rows, *sides)
         super().__init__(rows, split, config, Bins(sample, config.lightgbm_params()))
         self.dataset = self.bins.of([part.X for part in parts])
         if valid_parts:
             self.valid_set = self.bins.of([part.X for part in valid_parts])
-
-    def count_validation_queries(self) -> int:
-        return self.validation_queries
 
     def reserve_port(self) -> int:
         """It is held until `join`, so that no worker on the same host is given it too."""
@@ -71,6 +70,12 @@ class WorkerLearner(TreeLearner):
         [values] = self.evaluator.per_query(self._latest)
         return weighted_sum(values, self.evaluator.query_weights)
 
+    def validation_rows(self) -> RankingData | None:
+        """With their best predictions as the one feature."""
+        if self.valid is None or self.best_predictions is None:
+            return None
+        return replace(self.valid, X=self.best_predictions[:, None])
+
     def leave(self) -> None:
         if hasattr(self, "booster"):
             self.booster.free_network()
@@ -81,10 +86,13 @@ def sample_of(parts: list[RankingData], share: float) -> RankingData:
     return RankingData.joined([part.take(rng.random(len(part)) < share) for part in parts])
 
 
-def _held_out_by_hash(rows: RankingData, config: Config) -> Split:
-    """Whether a query is held out depends on its id alone, not on where it landed."""
-    draws = (hashes_of(rows) ^ np.uint64(config.seed)) * np.uint64(0x9E3779B97F4A7C15) / 2.0**64
-    held = rows.queries.expand((draws < config.holdout) & rows.usable_queries())
-    if held.all() or not held.any():  # LightGBM needs every worker to train on something
-        return Split()
-    return Split(rows.without_features(held), np.flatnonzero(~held), np.flatnonzero(held))
+def _own_part(rows: RankingData, train: Hashes, held_out: Hashes) -> Split:
+    """Of the split that the client has made of all the queries."""
+    trains, held = (
+        rows.queries.expand(np.isin(hashes_of(rows), side)) for side in (train, held_out)
+    )
+    # LightGBM needs every worker to train on something. A lone row is in no pair.
+    train_rows = np.flatnonzero(trains) if trains.any() else np.zeros(1, np.int64)
+    if not held.any():
+        return Split(None, train_rows)
+    return Split(rows.without_features(held), train_rows, np.flatnonzero(held))

@@ -50,11 +50,12 @@ def load_model(path: PathLike) -> Ranker:
         settings = dict(metadata.settings)
         if isinstance(settings["convention"], dict):
             settings["convention"] = Conventions(**settings["convention"])
-        # Where the record names no objective, LightGBM's own list of its parameters does.
-        if baseline := re.search(r"\n\[objective: (lambdarank|rank_xendcg|regression)]", text):
-            settings.setdefault("objective", baseline[1])
         model = ESTIMATORS[metadata.kind](**settings)
         model.scorer_, model.metadata_ = _scorer(text, metadata), metadata
+        if (metadata.seen and not re.fullmatch(r"[A-Za-z0-9+/]*", metadata.seen)) or len(
+            metadata.seen or ""
+        ) % 8:
+            raise ValueError("its list of queries is unreadable")
     except (ValueError, LookupError, TypeError, OverflowError) as error:
         raise ModelFileError(f"{path} is damaged: {error}") from None
     if metadata.checkpoint:

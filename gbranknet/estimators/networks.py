@@ -7,10 +7,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from gbranknet.arrays import Floats
 from gbranknet.data.dataset import RankingData
 from gbranknet.errors import SettingError, require_count, require_number, unknown
 from gbranknet.estimators.ranker import Ranker
 from gbranknet.metrics.conventions import Conventions
+from gbranknet.model.network import Network
 from gbranknet.training.checkpoints import WarmStart
 from gbranknet.training.checks import DataStats
 from gbranknet.training.config import Config
@@ -35,7 +37,7 @@ class LinearRankNet(Ranker):
         Of the Adam optimiser.
     n_rounds, metric, min_rounds, patience, max_rounds, holdout, refit
         How long it trains, as in `GBRankNet`.
-    sigma, pair_weight, normalize, tie_weight, clicks, convention, random_state, n_jobs
+    sigma, pair_weight, normalize, tie_weight, convention, random_state, n_jobs
         As in `GBRankNet`.
 
     Examples
@@ -61,7 +63,6 @@ class LinearRankNet(Ranker):
     pair_weight: str = "gain"
     normalize: float = 1.0
     tie_weight: float = 0.0
-    clicks: str = "offsets"
     convention: str | Conventions | None = None
     random_state: int | None = 0
     n_jobs: int | None = None
@@ -74,6 +75,14 @@ class LinearRankNet(Ranker):
 
     def _layers(self) -> tuple[int, ...]:
         return ()
+
+    def _feature_shares(self) -> Floats:
+        """By the first layer's weights, which are on standardised inputs."""
+        assert isinstance(self.scorer_, Network)
+        inputs, weights = self.scorer_.inputs, self.scorer_.layers[0][:-1]
+        columns = np.concatenate([inputs.columns, inputs.flag_columns])
+        squares = np.bincount(columns, (weights**2).sum(axis=1), self.schema.width)
+        return squares / float(squares.sum())
 
     def _recipe(self, given: dict[str, Any], stats: DataStats) -> dict[str, Any]:
         require_number("learning_rate", self.learning_rate, 0, 1)
@@ -101,7 +110,7 @@ class NeuralRankNet(LinearRankNet):
         The units in each hidden layer.
     update, learning_rate, weight_decay, n_rounds, metric, min_rounds, patience, max_rounds, holdout
         As in `LinearRankNet`.
-    refit, sigma, pair_weight, normalize, tie_weight, clicks, convention, random_state, n_jobs
+    refit, sigma, pair_weight, normalize, tie_weight, convention, random_state, n_jobs
         As in `GBRankNet`.
 
     Examples

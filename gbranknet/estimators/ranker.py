@@ -15,12 +15,16 @@ from gbranknet.estimators.settings import given_params
 from gbranknet.io.files import PathLike
 from gbranknet.io.inputs import Data, as_data, as_data_like, given_options
 from gbranknet.metrics.conventions import Conventions
+from gbranknet.metrics.evaluation import evaluate_data
+from gbranknet.metrics.leaks import warn_of_leaks
 from gbranknet.metrics.names import Metric
+from gbranknet.metrics.propensity import with_propensity
 from gbranknet.model.calibration import fit_scale
 from gbranknet.model.forest import Forest
-from gbranknet.model.metadata import FitSummary, ModelMetadata
+from gbranknet.model.metadata import Checkpoint, FitSummary, ModelMetadata
 from gbranknet.model.relative import relative_columns, with_relative_features
-from gbranknet.model.trained import TrainedModel
+from gbranknet.model.seen import remember
+from gbranknet.model.trained import TrainedModel, leaks_of
 from gbranknet.training import checks, loop
 from gbranknet.training.bins import no_split
 from gbranknet.training.callbacks import Callback, Progress, ReportProgress
@@ -29,6 +33,7 @@ from gbranknet.training.checkpoints import (
     SaveCheckpoints,
     WarmStart,
     fingerprint_of,
+    unseen_by,
     warm_start,
 )
 from gbranknet.training.checks import DataStats
@@ -48,7 +53,6 @@ class Ranker(TrainedModel, BaseEstimator):  # type: ignore[misc]
     """
 
     kind: ClassVar[str]
-    clicks: str
     convention: str | Conventions | None
 
     # A ranker needs the queries and any weights, so routing passes them without being asked.
@@ -96,7 +100,8 @@ class Ranker(TrainedModel, BaseEstimator):  # type: ignore[misc]
         progress : callable
             Gets a stage's name, its rounds so far, and their total or None, after each round.
         **options
-            For `load`, where X is a path or a table.
+            For `load`, where X is a path or a table. Any X takes `gap`, and `time`, `split_by` and
+            `propensity` as arrays.
 
         Returns
         -------
@@ -116,29 +121,35 @@ class Ranker(TrainedModel, BaseEstimator):  # type: ignore[misc]
         options = dict(given_options(options), n_jobs=self.n_jobs, position=position, pairs=pairs)
         data = as_data(X, y, qid, like=init_model and init_model.schema, **options)
         # Grouping the rows keeps the interleaving of queries from changing which rows are sampled.
-        data = checks.for_training(
-            data.weighted(sample_weight, query_weight), self.clicks
-        ).grouped()
+        data = checks.for_training(data.weighted(sample_weight, query_weight)).grouped()
         if valid is not None:
-            valid = as_data_like(valid, data, options)
-            valid = checks.for_training(valid, "offsets" if valid.position is None else self.clicks)
+            valid = with_propensity(checks.for_training(as_data_like(valid, data, options)))
             checks.warn_of_shared_queries(data.shared_queries(valid), "validation")
 
         config, metadata = self._configure(
             DataStats.of(data), DataStats.of(valid) if valid else None
         )
-        relative = relative_columns(data.X, data.schema) if config.preset == "best" else []
-        metadata = replace(metadata, relative=relative)
-        start, callbacks = COLD, list[Callback]([ReportProgress(progress)])
+        if config.validation and not valid:
+            data = with_propensity(data)
+        start, fingerprint, seen = COLD, "", None
         if init_model or checkpoint is not None:
             fingerprint = fingerprint_of(data, valid, metadata)
             start = warm_start(init_model, checkpoint, fingerprint, self.kind, config)
-            if checkpoint is not None:
-                callbacks.append(SaveCheckpoints(checkpoint, metadata, fingerprint))
-            metadata = replace(metadata, training=start.summary or metadata.training)
+            seen, valid = unseen_by(start, data, valid, config)
+        relative = relative_columns(data.X, data.schema) if config.preset == "best" else []
+        splits, how = splits_of(
+            data, valid and with_relative_features(valid, relative), config, seen
+        )
+        summary = start.summary or replace(metadata.training, split=how)
+        metadata = replace(
+            metadata, training=summary, relative=relative, seen=remember(data, start.seen or "")
+        )
 
-        # Split the rows as they were given, where the repeats of a search still look alike.
-        splits = splits_of(data, valid and with_relative_features(valid, relative), config)
+        callbacks: list[Callback] = [ReportProgress(progress)]
+        if checkpoint is not None:
+            callbacks.append(
+                SaveCheckpoints(checkpoint, metadata, Checkpoint(fingerprint, [], start.seen))
+            )
         with explaining_lightgbm():
             learner = self._learner(with_relative_features(data, relative), splits, config, start)
             self._train(learner, config, callbacks, metadata)
@@ -201,8 +212,9 @@ class Ranker(TrainedModel, BaseEstimator):  # type: ignore[misc]
         0.8
         """
         metric = Metric.parse(self._fitted().metric)
-        data, scores = self._scored(X, y, qid, **options)
-        [value] = self._measure(data.weighted(sample_weight), scores, str(metric)).values()
+        data, scores = self._scored(X, y, qid, to_measure=True, **options)
+        data, conventions = data.weighted(sample_weight), self.conventions_.covering(data.y)
+        [value] = evaluate_data(data, scores, str(metric), conventions, self.sigma).values()
         return value if metric.higher_is_better else -value
 
     def __sklearn_tags__(self) -> Any:
@@ -221,7 +233,7 @@ class Ranker(TrainedModel, BaseEstimator):  # type: ignore[misc]
 
     def _configure(self, stats: DataStats, valid: DataStats | None) -> tuple[Config, ModelMetadata]:
         """Check the data, and settle how it is trained on and what the model will say of itself."""
-        checks.check_training_data(stats)
+        leaks = checks.check_training_data(stats)
         if valid:
             checks.check_pairs(valid)
         given, settings = given_params(self), self.get_params()
@@ -229,7 +241,7 @@ class Ranker(TrainedModel, BaseEstimator):  # type: ignore[misc]
         settings["n_jobs"] = None  # threads are each machine's own affair
         if isinstance(self.convention, Conventions):
             settings["convention"] = asdict(self.convention)
-        summary = FitSummary(stats.rows, stats.queries, 0, members=config.members)
+        summary = FitSummary(stats.rows, stats.queries, 0, members=config.members, leaks=leaks)
         about = self.kind, stats.schema, config.conventions, str(config.metric)
         return config, ModelMetadata(*about, settings, summary)
 
@@ -241,4 +253,7 @@ class Ranker(TrainedModel, BaseEstimator):  # type: ignore[misc]
         if isinstance(result.scorer, Forest) and not len(result.scorer.nodes.feature):
             raise no_split(config.params)
         self.scorer_ = result.scorer
-        self.metadata_ = replace(metadata, training=result.completing(summary))
+        self.metadata_ = replace(metadata, training=(summary := result.completing(summary)))
+        leaks = leaks_of(self, bool(summary.stopping and summary.stopping.is_near_perfect))
+        warn_of_leaks({name: leaks[name] for name in leaks if name not in summary.leaks})
+        self.metadata_ = replace(metadata, training=replace(summary, leaks=leaks))

@@ -33,8 +33,8 @@ class GBRankNet(Ranker):
     """A ranker of LightGBM trees, trained on RankNet's loss.
 
     By default it holds out whole queries, and finds the number of rounds that ranks them best.
-    Under 150,000 rows it then trains that many on all the data. A setting that is None follows
-    from the data, and one that would do nothing beside the others is refused.
+    Under 150,000 rows, or if those were the latest, it then trains that many on all the data. A
+    setting that is None follows from the data, and one that would do nothing is refused.
 
     Parameters
     ----------
@@ -57,9 +57,6 @@ class GBRankNet(Ranker):
         The last three are LightGBM's own, as baselines.
     sigma, pair_weight, normalize, tie_weight, hessian_floor
         RankNet's loss, as in `RankNetObjective`. The floor is on by default for few clicks.
-    clicks : {"offsets", "skip_above"}
-        With shown positions: learn an offset for each inside the loss, or train only on each click
-        over the results skipped above it.
     convention : str or Conventions
     random_state : int
     n_jobs : int
@@ -105,7 +102,6 @@ class GBRankNet(Ranker):
         normalize: float = 1.0,
         tie_weight: float = 0.0,
         hessian_floor: bool | None = None,
-        clicks: str = "offsets",
         convention: str | Conventions | None = None,
         random_state: int | None = 0,
         n_jobs: int | None = None,
@@ -125,7 +121,6 @@ class GBRankNet(Ranker):
         self.normalize = normalize
         self.tie_weight = tie_weight
         self.hessian_floor = hessian_floor
-        self.clicks = clicks
         self.convention = convention
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -153,6 +148,9 @@ class GBRankNet(Ranker):
         sources = source_columns(self.schema.width, self.metadata_.relative)
         gains = np.bincount(sources, self.booster_.feature_importance("gain"))
         return gains / float(gains.sum())
+
+    def _feature_shares(self) -> Floats:
+        return self.feature_importances_
 
     def _recipe(self, given: dict[str, Any], stats: DataStats) -> dict[str, Any]:
         own, fixed_rounds = defaults_of(self), "n_rounds" in given

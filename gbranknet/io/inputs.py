@@ -12,8 +12,8 @@ from gbranknet.arrays import Matrix, column, finite
 from gbranknet.data.columns import QUERY_NAMES, column_names, usual_name
 from gbranknet.data.dataset import RankingData
 from gbranknet.data.features import as_matrix
-from gbranknet.data.schema import Schema
-from gbranknet.errors import SettingError, unknown
+from gbranknet.data.schema import OFF, Schema
+from gbranknet.errors import DataError, SettingError, unknown
 from gbranknet.io.load import load, with_pairs
 from gbranknet.io.svmlight.reader import Condense
 
@@ -23,7 +23,10 @@ Data: TypeAlias = Any
 # The keywords of `load` that other calls pass on. They settle the rest themselves.
 _OWN = {"sources", "like", "require", "n_jobs", "condense"}
 _READING = inspect.signature(load).parameters.keys() - _OWN
-_ROLES = ("label", "qid", "doc_id", "position")  # each an array, or the name of a column
+# Each is an array, or the name of a column.
+_ROLES = ("label", "qid", "doc_id", "position", "propensity", "time", "split_by")
+# Validation or test data may lack these. It finds the roles again by their names, if it has them.
+TRAINING_ONLY = ("pairs", "gap", "position", "propensity", "time", "split_by")
 # Other libraries' names for keywords of ours.
 _OUR_NAMES = {
     "cv": "folds",
@@ -60,12 +63,16 @@ def as_data(
     options |= {name: value for name, value in [("label", y), ("qid", qid)] if value is not None}
     pairs = options.pop("pairs", None)
     arrays = {role: options.pop(role) for role in _ROLES if _is_array(options.get(role))}
+    gap = options.pop("gap", None)
+    off = {role: OFF for role in ("position", "propensity", "time") if options.get(role) == OFF}
     require = set(require) - arrays.keys() - ({"label"} if pairs is not None else set())
 
     if isinstance(source, RankingData):
         if arrays.keys() & {"label", "qid"}:
             raise SettingError("RankingData brings its own y and qid; pass its X to use others")
-        _refuse(options, "to RankingData, which is read already; give it to load")
+        _refuse(
+            options.keys() - off.keys(), "to RankingData, which is read already; give it to load"
+        )
         data = source
     elif are_files(source) or ("qid" not in arrays and _has_roles(source, like, options)):
         if "qid" in arrays:
@@ -78,15 +85,16 @@ def as_data(
             data = replace(data, y=finite(arrays["label"], "y", len(data)))
         pairs, like = None, None  # load has seen to both
     else:
-        _refuse(options, "where X holds only features; it needs a table with a query column")
+        _refuse(
+            options.keys() - off.keys(),
+            "where X holds only features; it needs a table with a query column",
+        )
         if "qid" not in arrays and "qid" not in require:
             arrays["qid"] = np.zeros(np.shape(source)[0], int)
         y, qid = arrays.get("label"), arrays.get("qid")
         data = RankingData.from_arrays(source, y, qid, like=like)
 
-    if "doc_id" in arrays:
-        data = replace(data, doc_id=column(arrays["doc_id"], "doc_id", len(data)))
-    data = data.with_positions(arrays.get("position"))
+    data = _with_roles(data, arrays, off, gap)
     data = data if like is None else data.conformed_to(like)
     return data if pairs is None else with_pairs(data, pairs, data.schema.layout.decimal)
 
@@ -95,7 +103,7 @@ def as_data_like(source: Data, data: RankingData, options: Mapping[str, Any]) ->
     """Validation or test data for `data`. Files and tables are read with the same `options`."""
     if not are_files(source) and column_names(source) is None:
         return as_data(source, like=data.schema)
-    own = {"pairs", *(role for role in _ROLES if _is_array(options.get(role)))}
+    own = {*TRAINING_ONLY, *(role for role in _ROLES if _is_array(options.get(role)))}
     return as_data(source, like=data.schema, **{k: options[k] for k in options.keys() - own})
 
 
@@ -135,6 +143,18 @@ def given_options(options: Mapping[str, Any], also_known: Collection[str] = ()) 
     if not isinstance(options.get("weight"), str | None):
         raise SettingError("`weight=` names a column; give an array as `sample_weight=`")
     return {name: value for name, value in options.items() if value is not None}
+
+
+def _with_roles(
+    data: RankingData, arrays: dict[str, Any], off: dict[str, str], gap: Any
+) -> RankingData:
+    changes: dict[str, Any] = dict.fromkeys(off) | ({} if gap is None else {"gap": gap})
+    for role in arrays.keys() - {"label", "qid"}:
+        read = finite if role in ("position", "propensity") else column
+        changes[role] = values = read(arrays[role], role, len(data))
+        if role == "propensity" and not ((values > 0) & (values <= 1)).all():
+            raise DataError("a propensity must be above 0 and at most 1")
+    return data.with_columns(**changes).with_layout(**off) if changes else data
 
 
 def _has_roles(source: Data, like: Schema | None, options: Mapping[str, Any]) -> bool:

@@ -15,8 +15,8 @@ from numpy.typing import DTypeLike
 
 from gbranknet.data.columns import Table, usual_name
 from gbranknet.data.dataset import RankingData
-from gbranknet.data.schema import Layout, Schema
-from gbranknet.data.tables import Request
+from gbranknet.data.schema import OFF, Layout, Schema
+from gbranknet.data.tables import ROLES, Request
 from gbranknet.errors import DataError, SettingError, unknown
 from gbranknet.io.files import PathLike, display_name, uncompressed_name
 from gbranknet.io.svmlight.reader import Condense, SvmlightReader
@@ -36,6 +36,10 @@ def load(
     doc_id: str | None = None,
     weight: str | None = None,
     position: str | None = None,
+    propensity: str | None = None,
+    time: str | None = None,
+    gap: Any = None,
+    split_by: str | None = None,
     features: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
     categorical: Sequence[str] = (),
@@ -59,13 +63,24 @@ def load(
         .bz2 or .xz are decompressed, and "-" is standard input.
     qid, label, doc_id : str
         A table's columns, where they lack the usual names.
-    weight, position : str
-        The columns of row weights and of shown positions. Neither is looked for unasked.
+    weight : str
+        The column of row weights.
+    position, propensity : str or "none"
+        Where each row of a click log was shown, and the chance that it was looked at. By default
+        the column "position", and an estimate. `propensity="none"` measures raw clicks.
+    time : str or "none"
+        Hold out the latest queries by this column. By default, query ids that are dates, or a
+        column of dates that is constant within queries. "none" splits at random.
+    gap : duration or number
+        The time to leave out before held-out queries, such as "20d". By default, as far as the
+        labels are found to look ahead.
+    split_by : str
+        Keep the queries that share a value of this column, such as a user, on one side of a split.
     features, ignore, categorical : lists of str
         Use only these columns; leave these out; treat these as categories.
     decimal : "." or ","
     lower_is_better : bool
-        For finishing positions. Each label becomes its distance from its query's worst.
+        For finishing positions. Each label becomes 1 / its place in its query.
     pairs : path, table or list
         Explicit preferences, in place of labels: see `RankingData.with_pairs`.
     like : a trained model or RankingData
@@ -92,10 +107,10 @@ def load(
     Examples
     --------
     >>> import gbranknet as gb, pandas as pd
-    >>> races = pd.DataFrame({"race": [1, 1, 1], "place": [2, 1, 3], "odds": [4.0, 2.5, 9.0]})
+    >>> races = pd.DataFrame({"race": 1, "place": [2, 1, 3], "odds": [4.0, 2.5, 9.0]})
     >>> data = gb.load(races, qid="race", label="place", lower_is_better=True)
-    >>> data.feature_names, data.y.tolist()
-    (['odds'], [1.0, 2.0, 0.0])
+    >>> data.feature_names, data.y.round(2).tolist()
+    (['odds'], [0.5, 1.0, 0.33])
     """
     if np.dtype(dtype) not in (np.float32, np.float64):
         raise SettingError(f"dtype must be float64 or float32, not {np.dtype(dtype)}")
@@ -103,12 +118,18 @@ def load(
         raise unknown("decimal mark", decimal, ".,")
     schema: Schema | None = like if like is None or isinstance(like, Schema) else like.schema
     earlier = schema.layout if schema else Layout()
-    layout = Layout(qid, label, doc_id, weight, position, decimal or earlier.decimal)
+    layout = Layout(
+        qid, label, doc_id, weight, position, decimal or earlier.decimal, bool(lower_is_better)
+    )
+    layout = replace(layout, propensity=propensity, time=time, split_by=split_by)
+    only_scores = schema is not None and "label" not in require and pairs is None
     require = set(require) - ({"label"} if pairs is not None else set())
     if pairs is not None and lower_is_better:
         raise SettingError("`lower_is_better=` would do nothing to pairs, which name their winner")
     chosen = None if features is None else _names(features)
-    request = Request(layout, _names(ignore), chosen, _names(categorical), require, schema, dtype)
+    request = Request(
+        layout, _names(ignore), chosen, _names(categorical), require, schema, dtype, only_scores
+    )
 
     if len(sources) == 1 and (table := Table.of(sources[0])) is not None:
         if index_base is not None or file_format:
@@ -127,9 +148,12 @@ def load(
         data = replace(data, source=", ".join(map(display_name, paths)))
     reverse = "label" in require and reverses(lower_is_better, earlier, data.schema.layout)
     if condense:
-        data = replace(data, schema=Schema(data.X.shape[1]))
+        data = replace(data, schema=Schema(data.X.shape[1], layout=data.schema.layout))
     elif schema:
         data = data.conformed_to(schema)
+    if (time or earlier.time) == OFF:  # SVMlight has no columns, but its query ids may be dates
+        data = data.with_layout(time=OFF)
+    data = data.with_layout(lower_is_better=False).with_columns(gap=gap)
     if reverse:
         data = data.with_lowest_label_best()
     return data if pairs is None else with_pairs(data, pairs, layout.decimal)
@@ -205,8 +229,12 @@ def _read(
         return _joined_sparingly(list(parts))
     if set(kinds) != {"svmlight"}:
         raise DataError("SVMlight files and tables cannot be read together")
-    columns = replace(request.layout, decimal=".")
-    if columns != Layout() or request.ignore or request.features or request.categorical:
+    if (
+        {getattr(request.layout, role) for role in ROLES} - {None, OFF}
+        or request.ignore
+        or request.features
+        or request.categorical
+    ):
         raise SettingError(
             f"{display_name(paths[0])} is read as SVMlight, which has no named columns; "
             "if it is a table, give `file_format='csv'`"
@@ -214,7 +242,10 @@ def _read(
     reader = SvmlightReader(
         request.require, index_base, request.dtype, threads, condense, CELLS_AT_ONCE
     )
-    return reader.read(paths)
+    data = reader.read(paths)
+    if request.like and not reader.has_features:  # a model would score each row as all zeros
+        raise DataError.about(", ".join(map(display_name, paths)), "there are no features")
+    return data
 
 
 def _joined_sparingly(parts: list[RankingData]) -> RankingData:

@@ -31,11 +31,11 @@ class PositionOffsets:
         """The offset of each training row."""
         return self.values[self._slots]
 
-    def added_to(self, scores: Floats, shown: Floats | None) -> Floats:
+    def of(self, shown: Floats | None) -> Floats | float:
         """For other rows. A position that training lacked takes a neighbour's offset."""
         if shown is None:
-            return scores
-        return scores + self.values.take(np.searchsorted(self.positions, shown), mode="clip")
+            return 0.0
+        return self.values.take(np.searchsorted(self.positions, shown), mode="clip")
 
     def learn(self, grad: Floats | Singles, hess: Floats | Singles) -> None:
         """One damped Newton step. A row's worth of ridge keeps rare positions near the others."""

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from gbranknet.arrays import Floats
-from gbranknet.errors import DataError, SettingError, unknown
+from gbranknet.errors import DataError, SettingError, require_count, unknown
 
 _GAINS = {"auto": "by the labels", "exponential": "2^label - 1", "linear": "label"}
 _TIES = {"expected": "averaged", "row": "in row order", "doc_id": "by falling document id"}
@@ -37,6 +37,9 @@ class Conventions:
         MAP@k divides by the number of relevant documents, or by k where that is smaller.
     negative_is_zero : bool
         Read negative labels as 0. Otherwise NDCG and ERR refuse them.
+    relevant_places : int or None
+        Take each query's best this many as relevant, in place of `relevant_above`. For labels read
+        with `lower_is_better`, it is 1 by default: the winner.
 
     Examples
     --------
@@ -53,6 +56,7 @@ class Conventions:
     relevant_above: float = 0.0
     map_divisor: str = "relevant"
     negative_is_zero: bool = False
+    relevant_places: int | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.gain, str):
@@ -67,6 +71,8 @@ class Conventions:
                 raise unknown(f"value of {name}", getattr(self, name), choices)
         if not np.isfinite([self.relevant_above, self.top_grade or 0]).all():
             raise SettingError("relevant_above and top_grade must be finite")
+        if self.relevant_places is not None:
+            require_count("`relevant_places=`", self.relevant_places)
 
     @staticmethod
     def of(convention: str | Conventions | None = None, **changes: Any) -> Conventions:
@@ -78,7 +84,17 @@ class Conventions:
         names = [field.name for field in fields(Conventions)]
         for name in changes.keys() - names:
             raise unknown("keyword", name, names)
-        return replace(convention, **{k: v for k, v in changes.items() if v is not None})
+        changes = {name: value for name, value in changes.items() if value is not None}
+        if "relevant_above" in changes:
+            if "relevant_places" in changes:
+                raise SettingError("give `relevant_above=` or `relevant_places=`, not both")
+            changes["relevant_places"] = None
+        return replace(convention, **changes)
+
+    def for_places(self, are_places: bool) -> Self:
+        """With the winner as the relevant one, for places, unless something else is said."""
+        is_open = self.relevant_places is None and self.relevant_above == 0
+        return replace(self, relevant_places=1) if are_places and is_open else self
 
     def settled(self, labels: Floats) -> Self:
         """With the gain and the top grade, where they were left open, taken from `labels`."""
@@ -125,7 +141,9 @@ class Conventions:
         parts = [
             f"gain {gain}",
             f"top grade {self.top_grade:g}" if self.top_grade is not None else "",
-            f"relevant above {self.relevant_above:g}",
+            f"relevant above {self.relevant_above:g}"
+            if self.relevant_places is None
+            else f"relevant in the top {self.relevant_places}",
             f"ties {_TIES[self.ties]}",
             f"a query with nothing relevant {_EMPTY[self.empty]}",
             "MAP@k divides by at most k" if self.map_divisor == "cutoff" else "",

@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import fields
-from typing import Any, Self
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, fields, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from gbranknet.arrays import Floats, Ids, Ints, finite
+from gbranknet.arrays import Floats, Ints, finite
 from gbranknet.data.columns import column_names
 from gbranknet.data.dataset import RankingData
-from gbranknet.errors import SettingError
+from gbranknet.data.splits import clusters
+from gbranknet.data.timeline import with_timeline
+from gbranknet.errors import DataError, SettingError
 from gbranknet.io.inputs import Data, are_files, as_data, given_options, is_triple
 from gbranknet.metrics.conventions import Conventions
 from gbranknet.metrics.evaluator import Evaluator, defined, weighted_mean
-from gbranknet.metrics.names import Metric, choose_metrics
+from gbranknet.metrics.intervals import t_test
+from gbranknet.metrics.names import choose_metrics
+from gbranknet.metrics.propensity import with_propensity
+
+NEAR_PERFECT = 0.95
 
 
 class Evaluation(dict[str, float]):
@@ -29,6 +36,16 @@ class Evaluation(dict[str, float]):
         A row for each query and a column for each metric. NaN marks a query that is left out.
     left_out : dict
         How many queries each metric left out.
+    intervals : dict
+        Each mean's 95% interval, as (low, high). It allows for repeated searches and for time.
+    random : dict
+        What a random order scores.
+    corrected : bool
+        Whether clicks are corrected for their position.
+    seen : int
+        How many of the queries the model was trained on.
+    leaks : dict
+        Why each of the model's suspect features may leak the label.
     conventions : Conventions
 
     Examples
@@ -39,18 +56,68 @@ class Evaluation(dict[str, float]):
     (1.0, {'mrr': 1}, [1.0, nan])
     """
 
-    def __init__(
-        self, values: dict[str, Floats], query_ids: Ids, weights: Floats, conventions: Conventions
-    ) -> None:
-        self._values, self._query_ids = values, query_ids
-        self.weights, self.conventions = weights, conventions
-        means = self.means_of(slice(None))
-        super().__init__({name: defined(Metric.parse(name), mean) for name, mean in means.items()})
+    def __init__(self, evaluator: Evaluator, scores: ArrayLike) -> None:
+        self._metrics, self._data = evaluator.metrics, evaluator.data
+        self._values = dict(zip(map(str, self._metrics), evaluator.per_query(scores), strict=True))
+        self._query_ids, self._retrieved = evaluator.queries.ids, evaluator.retrieved
+        self.weights, self.conventions = evaluator.query_weights, evaluator.conventions
+        self.corrected = self._data.propensity is not None
+        self.seen, self.leaks = 0, dict[str, str]()
+        means = zip(self._metrics, self.means_of(slice(None)).values(), strict=True)
+        super().__init__({str(metric): defined(metric, mean) for metric, mean in means})
 
-    @classmethod
-    def of(cls, evaluator: Evaluator, scores: ArrayLike) -> Self:
-        values = dict(zip(map(str, evaluator.metrics), evaluator.per_query(scores), strict=True))
-        return cls(values, evaluator.queries.ids, evaluator.query_weights, evaluator.conventions)
+    @cached_property
+    def intervals(self) -> dict[str, tuple[float, float]]:
+        intervals = {}
+        for metric, mean in zip(self._metrics, self.values(), strict=True):
+            reach, _ = t_test(self._values[str(metric)], self.weights, self.clusters)
+            least = -1.0 if metric.kind == "spearman" else 0.0
+            reach = reach if reach >= 0 else 2.0  # of a single query, nothing is known
+            most = max(mean, 1.0) if metric.higher_is_better else np.inf
+            intervals[str(metric)] = max(mean - reach, least), min(mean + reach, most)
+        return intervals
+
+    @cached_property
+    def random(self) -> dict[str, float]:
+        """Equal scores, with their ties averaged, are every order at once."""
+        return self._means_for(np.zeros(len(self._data)))
+
+    @cached_property
+    def clusters(self) -> Ints | None:
+        """For each query, a number that it shares with those that it is not independent of."""
+        try:
+            return clusters(with_timeline(self._data))
+        except DataError:  # times that cannot be read must not stop a measurement
+            return clusters(self._data.with_columns(time=None))
+
+    @property
+    def is_near_perfect(self) -> bool:
+        """Whether the first metric is most of the way from a random order's to the best one's."""
+        name, data = next(iter(self)), self._data
+        best = float(self._metrics[0].higher_is_better)
+        if best and data.pairs is None:
+            best = self._means_for(data.y)[name]
+        room, queries = best - self.random[name], len(self.weights) - self.left_out[name]
+        return (
+            queries >= 10 and room != 0 and (self[name] - self.random[name]) / room >= NEAR_PERFECT
+        )
+
+    def describe(self, metric: str) -> str:
+        """A mean with its scale, in words."""
+        return describe_figure(
+            self[metric], self.intervals[metric], self.random[metric], self.corrected
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        plain = {
+            k: getattr(self, k) for k in ("intervals", "random", "corrected", "left_out", "leaks")
+        }
+        return {"metrics": dict(self), **plain, "conventions": asdict(self.conventions)}
+
+    def _means_for(self, scores: Floats) -> dict[str, float]:
+        conventions = replace(self.conventions, ties="expected")
+        evaluator = Evaluator(self._data, self._metrics, conventions, 1.0, self._retrieved)
+        return dict(zip(self, evaluator.means(scores), strict=True))
 
     def values_of(self, metric: str) -> Floats:
         return self._values[metric]
@@ -69,6 +136,15 @@ class Evaluation(dict[str, float]):
     @property
     def left_out(self) -> dict[str, int]:
         return {name: int(np.isnan(values).sum()) for name, values in self._values.items()}
+
+
+def describe_figure(mean: float, interval: Sequence[float], random: float, corrected: bool) -> str:
+    label = " corrected for position" if corrected else ""
+    return f"{mean:.4f}{label} (95% interval {span(interval)}; a random order scores {random:.4f})"
+
+
+def span(interval: Sequence[float]) -> str:
+    return f"{interval[0]:.4f} to {interval[1]:.4f}"
 
 
 def evaluate(
@@ -102,7 +178,8 @@ def evaluate(
         The σ of ranknet_cost.
     convention : "default", "lightgbm", "trec" or Conventions
     **options
-        Single fields of `Conventions`, such as `gain="linear"`, and keywords of `load`.
+        Single fields of `Conventions`, such as `gain="linear"`, and keywords of `load`. Of
+        those, `position`, `propensity`, `time` and `split_by` may be arrays.
 
     Returns
     -------
@@ -142,5 +219,6 @@ def evaluate_data(
     conventions: Conventions,
     sigma: float,
 ) -> Evaluation:
-    chosen = choose_metrics(metrics, conventions, data.y)
-    return Evaluation.of(Evaluator(data, chosen, conventions, sigma), scores)
+    data = with_propensity(data)
+    chosen = choose_metrics(metrics, conventions, data.y, data.propensity is not None)
+    return Evaluation(Evaluator(data, chosen, conventions, sigma), scores)

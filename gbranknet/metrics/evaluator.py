@@ -11,7 +11,7 @@ from gbranknet.arrays import Floats, finite
 from gbranknet.data.dataset import RankingData
 from gbranknet.data.pairs import Pairs
 from gbranknet.data.queries import Queries
-from gbranknet.errors import DataError, require_number
+from gbranknet.errors import DataError, SettingError, require_number
 from gbranknet.jit import kernel
 from gbranknet.metrics import lists, pairs
 from gbranknet.metrics.conventions import Conventions
@@ -82,7 +82,10 @@ class Evaluator:
                 raise data.error(f"{metric} needs a label on every row")
             if retrieved is not None and metric.kind not in LIST_METRICS:
                 raise data.error(f"{metric} needs a score for every judged document")
-        self.conventions = conventions.settled(data.y)
+        self.conventions = conventions.settled(data.y).for_places(
+            data.schema.layout.lower_is_better
+        )
+        self.data, self.retrieved = data.without_features(), retrieved
         self.metrics, self.sigma = metrics, sigma
         self.labels, self.pairs = conventions.read(data.y), data.pairs
         self.queries = queries = data.queries
@@ -92,7 +95,12 @@ class Evaluator:
         weight = data.weight
         self.query_weights = np.ones(len(queries)) if weight is None else queries.weights(weight)
         self._deepest = max(metric.cutoff or sys.maxsize for metric in metrics)
-        self._measures: list[Measure] = [getattr(self, f"_{m.kind}")(m) for m in metrics]
+        self._measures: list[Measure] = [
+            getattr(self, f"_{metric.kind}")(metric)
+            if data.propensity is None
+            else self._corrected(metric, data.propensity)
+            for metric in metrics
+        ]
 
     def per_query(self, scores: ArrayLike) -> list[Floats]:
         """For each metric, its value on each query; NaN marks a query that is left out."""
@@ -173,6 +181,44 @@ class Evaluator:
         count = self.queries.reduce(np.add, self._by_label.worse)
         return lambda s, _: query_costs(self._by_label, s, self.sigma) / count
 
+    def _corrected(self, metric: Metric, propensity: Floats) -> Measure:
+        """Each click counts on its own, by 1 / the chance that its row was looked at.
+
+        Only a sum over clicks is then unbiased. Dividing by each query's own ideal would cancel the
+        weight of a lone click, so all are divided by the mean ideal.
+        """
+        if metric.kind == "ranknet_cost":
+            raise SettingError(
+                f"{metric} cannot be corrected for position; give `propensity='none'`"
+            )
+        queries, grades = self.queries, self._grades(metric)
+        clicks = (
+            self.conventions.gains(grades) if metric.kind in ("ndcg", "err") else self._relevant
+        )
+        clicks = clicks / propensity
+        counted = self._one_if_any(clicks)
+        if metric.kind in LIST_METRICS:
+            ranks = np.arange(1.0, self._depth(metric) + 1)
+            by_kind = {"ndcg": log_discounts(len(ranks)), "precision": np.ones(len(ranks))}
+            discounts = by_kind.get(metric.kind, 1 / ranks)
+            ideal = ideal_dcg(clicks, queries, discounts) * counted
+            if metric.kind == "precision":
+                divisor = (metric.cutoff or queries.sizes) * counted
+            else:
+                divisor = weighted_mean(ideal, self.query_weights) * counted
+            return lambda s, q: (
+                lists.discounted_sum(clicks, s, q.rows, q.bounds, discounts) / divisor
+            )
+        counted[queries.sizes == 1] = np.nan
+        total = weighted_mean(queries.reduce(np.add, clicks) * counted, self.query_weights)
+
+        def measure(scores: Floats, ranked: Queries) -> Floats:
+            above, below = rank_spans(scores, ranked.rows, ranked.bounds)
+            lead = ranked.reduce(np.add, clicks * (below - above)) / (queries.sizes - 1) / total
+            return (lead if metric.kind == "spearman" else (1 + lead) / 2) * counted  # type: ignore[no-any-return]
+
+        return measure
+
     def _over_listed(self, listed: Pairs, of_gap: Callable[[Floats], Floats]) -> Measure:
         query, n = self.queries.numbers()[listed.winner], len(self.queries)
         total = np.bincount(query, listed.weight, n)
@@ -195,6 +241,8 @@ class Evaluator:
 
     @cached_property
     def _relevant(self) -> Floats:
+        if (places := self.conventions.relevant_places) is not None:
+            return (self._by_label.better < places).astype(np.float64)
         return (self.labels > self.conventions.relevant_above).astype(np.float64)
 
     @cached_property

@@ -55,7 +55,10 @@ def parse_metrics(names: str | Iterable[str]) -> list[Metric]:
 
 
 def choose_metrics(
-    names: str | Iterable[str] | None, conventions: Conventions, labels: Floats
+    names: str | Iterable[str] | None,
+    conventions: Conventions,
+    labels: Floats,
+    corrected: bool = False,
 ) -> list[Metric]:
     """The named metrics or, with no names, the usual ones for these labels, the main one first."""
     if names:
@@ -64,4 +67,6 @@ def choose_metrics(
         return parse_metrics(ON_LISTED_PAIRS)
     if conventions.read(labels).min() < 0:
         return parse_metrics("spearman,pair_accuracy")
+    if corrected:  # where each click counts on its own, MAP and ERR are MRR
+        return parse_metrics("ndcg@10,mrr")
     return parse_metrics("ndcg@10,err@10,map,mrr")

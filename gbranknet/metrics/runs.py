@@ -68,6 +68,11 @@ def evaluate_run(
         if count:
             warnings.warn(f"{count:,} {message}", DataWarning, stacklevel=2)
     rows = run[judged].assign(place=np.arange(judged.sum())).merge(qrels, "outer")
+    if not (rows["place"].notna() & rows["label"].notna()).any():
+        raise DataError(
+            "the run and the judgments have no document in common: the run has ids such as "
+            f"{run['doc_id'].iloc[0]!r}, and the judgments {qrels['doc_id'].iloc[0]!r}"
+        )
     rows = rows.sort_values("place", kind="stable")
     data = RankingData.from_arrays(
         np.empty((len(rows), 0)), rows["label"].fillna(0), rows["qid"], doc_id=rows["doc_id"]
@@ -76,7 +81,7 @@ def evaluate_run(
     chosen = choose_metrics(metrics, conventions, data.y)
     retrieved = rows["place"].notna().to_numpy()
     evaluator = Evaluator(data, chosen, conventions, 1.0, None if retrieved.all() else retrieved)
-    return Evaluation.of(evaluator, rows["score"].where(retrieved, 0))
+    return Evaluation(evaluator, rows["score"].where(retrieved, 0))
 
 
 def _keyed(table: Any, value: str, name: str) -> pd.DataFrame:

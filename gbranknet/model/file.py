@@ -1,7 +1,7 @@
 """The model file: LightGBM's own text, with three lines of ours that its loader skips.
 
 <the trees as LightGBM writes them, or "network" and a line of JSON>
-gbranknet_format=1
+gbranknet_format=2
 gbranknet_record=<JSON>
 gbranknet_sha256=<of everything above this line>
 pandas_categorical:null
@@ -20,7 +20,7 @@ from gbranknet.io.files import PathLike, open_output
 from gbranknet.metrics.conventions import Conventions
 from gbranknet.model.metadata import ModelMetadata
 
-FORMAT = 1
+FORMAT = 2
 
 _LAST_LINE = "pandas_categorical:null\n"  # LightGBM's Python package looks for it at the very end
 _OUR_LINES = re.compile(r"gbranknet_record=(.*)\n(gbranknet_sha256=(\w+)\n)" + _LAST_LINE + r"?\s*")
@@ -54,13 +54,28 @@ def read_model(path: PathLike) -> tuple[str, ModelMetadata]:
     if not lines or lines[3] != _checksum(text[: len(text) - len(rest) + lines.start(2)]):
         raise ModelFileError(f"{path} is damaged or was edited: its checksum does not match")
     try:
-        return f"{body}\n{_LAST_LINE}", ModelMetadata.from_json(json.loads(lines[1]))
+        fields = json.loads(lines[1])
+        if int(version) == 1:
+            _migrate_from_1(fields, body)
+        return f"{body}\n{_LAST_LINE}", ModelMetadata.from_json(fields)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise ModelFileError(f"{path} is damaged: its record is unreadable ({error})") from None
 
 
 def metadata_json(metadata: ModelMetadata) -> str:
     return json.dumps(asdict(metadata), default=plain)
+
+
+def _migrate_from_1(fields: dict[str, Any], body: str) -> None:
+    """The fields that format 2 added have defaults. These are the ones whose meaning differs."""
+    settings = fields["settings"]
+    settings.pop("clicks", None)
+    # Only LightGBM's own list of its parameters names a baseline's objective.
+    if baseline := re.search(r"\n\[objective: (lambdarank|rank_xendcg|regression)]", body):
+        settings["objective"] = baseline[1]
+    if fields["schema"]["layout"]["lower_is_better"]:  # labels are now 1 / place
+        places = {"gain": "linear", "top_grade": 1.0, "relevant_above": 0.0, "relevant_places": 1}
+        fields["conventions"] |= places
 
 
 def _checksum(text: str) -> str:

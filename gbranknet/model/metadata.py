@@ -12,7 +12,8 @@ class Stopping:
     """How the number of rounds was chosen.
 
     `value` is the figure that training stopped on, so it is a little optimistic. `history` has it
-    for every round, and `on` is "held-out", "out-of-fold" or "validation".
+    for every round, and `on` is "held-out", "out-of-fold" or "validation". The rest is as in
+    `Evaluation`.
     """
 
     on: str
@@ -21,6 +22,10 @@ class Stopping:
     value: float
     best_round: int
     history: list[float] = field(repr=False)
+    interval: list[float] | None = None
+    random: float | None = None
+    corrected: bool = False
+    is_near_perfect: bool = False
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,8 @@ class FitSummary:
     """What a model was trained on, for how long, and what was learnt beside the model.
 
     `probability_scale` replaces σ in P_ij. It is fitted on the queries that training stopped on,
-    and is None where there were none. `position_offsets` has [position, offset] pairs.
+    and is None where there were none. `position_offsets` has [position, offset] pairs. `split` says
+    how queries were held out, and `leaks` why each suspect feature may leak the label.
     """
 
     rows: int
@@ -39,21 +45,28 @@ class FitSummary:
     members: int = 1
     probability_scale: float | None = None
     position_offsets: list[list[float]] | None = field(default=None, repr=False)
+    split: str = ""
+    leaks: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """Marks an unfinished model. Its trees are the initial model's, then each member's."""
+    """Marks an unfinished model. Its trees are the initial model's, then each member's.
+
+    `seen_before` has the queries that the initial model was trained on.
+    """
 
     fingerprint: str
     tree_counts: list[int]
+    seen_before: str | None = field(default="", repr=False)
 
 
 @dataclass(frozen=True)
 class ModelMetadata:
     """`relative` lists the columns that also enter relative to their query.
 
-    The fields' names are keys in the model file.
+    `seen` has the queries that the model was trained on, if they are known. The fields' names are
+    keys in the model file.
     """
 
     kind: str
@@ -64,6 +77,7 @@ class ModelMetadata:
     training: FitSummary
     relative: list[int] = field(default_factory=list)
     checkpoint: Checkpoint | None = None
+    seen: str | None = field(default=None, repr=False)
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:

@@ -15,17 +15,21 @@ from sklearn.exceptions import NotFittedError
 from gbranknet.arrays import Floats, Ids, Matrix
 from gbranknet.data.columns import column_names
 from gbranknet.data.dataset import RankingData
+from gbranknet.data.hashing import row_hashes
 from gbranknet.data.queries import Queries
-from gbranknet.data.schema import Schema
+from gbranknet.data.schema import OFF, Schema
 from gbranknet.errors import DataError, DataWarning, require_count
 from gbranknet.io.files import PathLike
 from gbranknet.io.inputs import Data, are_files, as_data, as_features, given_options
 from gbranknet.loss.probabilities import pair_probability
 from gbranknet.metrics.conventions import Conventions
 from gbranknet.metrics.evaluation import Evaluation, evaluate_data, split_keywords
+from gbranknet.metrics.leaks import warn_of_leaks
+from gbranknet.metrics.propensity import with_propensity
 from gbranknet.model.file import write_model
 from gbranknet.model.metadata import FitSummary, ModelMetadata
 from gbranknet.model.relative import source_columns, with_relative
+from gbranknet.model.seen import were_seen
 
 
 class Scorer(Protocol):
@@ -206,7 +210,7 @@ class TrainedModel:
         ['ndcg@10', 'err@10', 'map', 'mrr']
         """
         changes, options = split_keywords(options)
-        rows, scores = self._scored(data, **options)
+        rows, scores = self._scored(data, to_measure=True, **options)
         is_reversed = self.schema.layout.lower_is_better
         if (
             isinstance(data, RankingData)
@@ -215,7 +219,7 @@ class TrainedModel:
         ):
             message = "the model took lower labels as better, and this data does not"
             warnings.warn(f"{message}; load(..., like=model) does", DataWarning, stacklevel=2)
-        return self._measure(rows, scores, metrics, convention, **changes)
+        return measure(self, rows, scores, metrics, convention, **changes)
 
     def features_of(self, X: Data, qid: ArrayLike | None = None, **options: Any) -> Matrix:
         """The matrix that is scored, which is what `booster_.predict` takes.
@@ -316,42 +320,73 @@ class TrainedModel:
         y: Any = None,
         qid: Any = None,
         require: Collection[str] = ("label", "qid"),
+        to_measure: bool = False,
         **options: Any,
     ) -> tuple[RankingData, Floats]:
-        """The rows without their features, and their scores."""
-        options = given_options(options) | {
-            "like": self.schema,
-            "require": require,
-            "n_jobs": self.n_jobs,
-        }
-        if are_files(X) and not self.needs_queries:
+        """The rows without their features, and their scores.
 
-            def score(batch: Matrix, schema: Schema) -> Matrix:
-                return self.scorer_.score(self.schema.conform(batch, schema), self.n_jobs)[:, None]
+        `to_measure` first takes from the features what `measure` needs of them.
+        """
+        options = dict(
+            given_options(options), like=self.schema, require=require, n_jobs=self.n_jobs
+        )
+        # Estimating how often each position is looked at takes the features.
+        position = options.get("position", self.schema.layout.position) if to_measure else None
+        is_a_log = not isinstance(position, str | None) or position not in (None, OFF)
+        if are_files(X) and not self.needs_queries and not is_a_log:
 
-            data = as_data(X, y, qid, condense=score, **options)
-            scores = data.X[:, 0]
-        else:
-            data = as_data(X, y, qid, **options)
-            features = with_relative(data.X, data.queries, self.metadata_.relative)
-            scores = self.scorer_.score(features, self.n_jobs)
-        return data.without_features(), scores
+            def condense(batch: Matrix, schema: Schema) -> Matrix:
+                batch = self.schema.conform(batch, schema)
+                scores = self.scorer_.score(batch, self.n_jobs)
+                return np.c_[scores, row_hashes(batch)] if to_measure else scores[:, None]
 
-    def _measure(
-        self,
-        data: RankingData,
-        scores: Floats,
-        metrics: str | Iterable[str] | None,
-        convention: str | Conventions | None = None,
-        **changes: Any,
-    ) -> Evaluation:
-        conventions = Conventions.of(convention or self.conventions_.covering(data.y), **changes)
-        return evaluate_data(data, scores, metrics, conventions, self.sigma)
+            data = as_data(X, y, qid, condense=condense, **options)
+            hashes = data.X[:, 1].astype(np.uint64) if to_measure else None
+            return data.without_features().with_columns(hashes=hashes), data.X[:, 0].copy()
+        data = as_data(X, y, qid, **options)
+        features = with_relative(data.X, data.queries, self.metadata_.relative)
+        data = with_propensity(data.with_hashes()) if to_measure else data
+        return data.without_features(), self.scorer_.score(features, self.n_jobs)
+
+    def _feature_shares(self) -> Floats:
+        """How much the model relies on each feature, adding up to 1."""
+        raise NotImplementedError
 
     def _fitted(self) -> ModelMetadata:
         if not hasattr(self, "metadata_"):
             raise NotFittedError(f"this {type(self).__name__} is not trained yet; call fit first")
         return self.metadata_
+
+
+def measure(
+    model: TrainedModel,
+    data: RankingData,
+    scores: Floats,
+    metrics: str | Iterable[str] | None,
+    convention: str | Conventions | None = None,
+    **changes: Any,
+) -> Evaluation:
+    """The model's figures, with what makes them too good: queries that it has seen, and leaks."""
+    conventions = Conventions.of(convention or model.conventions_.covering(data.y), **changes)
+    result = evaluate_data(data, scores, metrics, conventions, model.sigma)
+    result.seen = int(were_seen(data, model.metadata_.seen).sum())
+    result.leaks = leaks_of(model, not result.seen and result.is_near_perfect)
+    if result.seen:
+        message = f"the model was trained on {result.seen:,} of these {len(data.queries):,} queries"
+        warnings.warn(f"{message}, so its figures are too good", DataWarning, stacklevel=3)
+    warn_of_leaks(result.leaks)
+    return result
+
+
+def leaks_of(model: TrainedModel, is_near_perfect: bool) -> dict[str, str]:
+    """Those found in training and, where new queries are ranked too well, the features at work."""
+    if not is_near_perfect:
+        return model.training_.leaks
+    shares = model._feature_shares()
+    leading = np.argsort(-shares, kind="stable")[:5]
+    leading = leading[np.cumsum(shares[leading]) - shares[leading] < 0.9]
+    reason = "helps to rank new queries almost perfectly"
+    return dict.fromkeys(map(model.schema.name_of, leading), reason) | model.training_.leaks
 
 
 def _is_empty(X: Data) -> bool:

@@ -9,11 +9,13 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 
 from gbranknet.data.dataset import RankingData
+from gbranknet.data.splits import Mask
 from gbranknet.errors import SettingError
 from gbranknet.io.files import PathLike, check_output
 from gbranknet.model.file import metadata_json, read_model, write_model
 from gbranknet.model.forest import Forest
 from gbranknet.model.metadata import Checkpoint, FitSummary, ModelMetadata
+from gbranknet.model.seen import were_seen
 from gbranknet.model.trained import TrainedModel
 from gbranknet.training.callbacks import Callback, Round
 from gbranknet.training.config import Config
@@ -21,8 +23,6 @@ from gbranknet.training.config import Config
 log = logging.getLogger("gbranknet")
 
 SECONDS_BETWEEN_SAVES = 2.0
-# Saved checkpoints may lack these settings, so their defaults stay out of a fingerprint.
-_OPTIONAL = [("objective", "ranknet"), ("hessian_floor", None)]
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class WarmStart:
     initial: list[str] = field(default_factory=list)
     unfinished: list[list[str]] = field(default_factory=list)
     summary: FitSummary | None = None
+    seen: str | None = ""  # the initial model's training queries; None if it does not list them
 
     def with_trees(self, resumed: list[str]) -> Forest | None:
         trees = self.initial + resumed
@@ -50,7 +51,7 @@ def fingerprint_of(data: RankingData, valid: RankingData | None, metadata: Model
     """What tells a checkpoint of this fit from that of another."""
     settings = sorted(json.loads(metadata_json(metadata))["settings"].items())
     parts = [part.fingerprint() for part in (data, valid) if part]
-    text = repr([parts, [setting for setting in settings if setting not in _OPTIONAL]])
+    text = repr([parts, settings])
     return hashlib.sha256(text.encode()).hexdigest()
 
 
@@ -64,8 +65,8 @@ def warm_start(
         text, saved = read_model(path)
         if saved.checkpoint and saved.checkpoint.fingerprint != fingerprint:
             raise SettingError(
-                f"{path} is an unfinished fit of other data or settings; "
-                "delete it, or choose another checkpoint"
+                f"{path} is an unfinished fit of other data or settings, or from an earlier "
+                "release; delete it, or choose another checkpoint"
             )
         if saved.checkpoint:
             start = _resumed(Forest.from_text(text), saved.training, saved.checkpoint)
@@ -82,13 +83,37 @@ def warm_start(
         return _resumed(forest, saved.training, saved.checkpoint)
     if saved.relative or config.members > 1:
         raise SettingError("the preset 'best' cannot add trees to a model, or have any added")
-    return WarmStart(forest, forest.trees)
+    return WarmStart(forest, forest.trees, seen=saved.seen)
+
+
+def unseen_by(
+    start: WarmStart, data: RankingData, valid: RankingData | None, config: Config
+) -> tuple[Mask, RankingData | None]:
+    """The training queries that the initial model has seen, and `valid` without any such."""
+    seen = were_seen(data, start.seen)
+    if start.seen is None:  # any of them may have been, so none can be called held out
+        seen[:] = True
+    if config.validation and not valid and seen.any():
+        cause = (
+            "does not list its queries"
+            if start.seen is None
+            else f"has seen {seen.sum():,} queries"
+        )
+        log.info("the initial model %s, so those are not held out; `valid=` gives others", cause)
+    if valid and (stale := were_seen(valid, start.seen)).any():
+        if not (valid.usable_queries() & ~stale).any():
+            raise valid.error("the initial model was trained on these validation queries")
+        log.info(
+            "%d validation queries are left out, as the initial model has seen them", stale.sum()
+        )
+        valid = valid.take(valid.queries.expand(~stale))
+    return seen, valid
 
 
 class SaveCheckpoints(Callback):
-    def __init__(self, path: PathLike, metadata: ModelMetadata, fingerprint: str) -> None:
+    def __init__(self, path: PathLike, metadata: ModelMetadata, mark: Checkpoint) -> None:
         check_output(path)
-        self._path, self._metadata, self._fingerprint = path, metadata, fingerprint
+        self._path, self._metadata, self._mark = path, metadata, mark
         self._due = time.monotonic() + SECONDS_BETWEEN_SAVES
 
     def after_round(self, last: Round) -> None:
@@ -101,7 +126,7 @@ class SaveCheckpoints(Callback):
     def after_interrupt(self, last: Round) -> None:
         forest, _, counts = result = last.learner.result()
         assert isinstance(forest, Forest)
-        mark = Checkpoint(self._fingerprint, [len(forest.trees) - sum(counts), *counts])
+        mark = replace(self._mark, tree_counts=[len(forest.trees) - sum(counts), *counts])
         metadata = replace(
             self._metadata, training=result.completing(last.summary), checkpoint=mark
         )
@@ -112,4 +137,4 @@ def _resumed(forest: Forest, summary: FitSummary, checkpoint: Checkpoint) -> War
     log.info("resuming an unfinished fit after round %d", summary.rounds)
     bounds = pairwise(accumulate(checkpoint.tree_counts, initial=0))
     initial, *unfinished = (forest.trees[start:stop] for start, stop in bounds)
-    return WarmStart(forest, initial, unfinished, summary)
+    return WarmStart(forest, initial, unfinished, summary, checkpoint.seen_before)

@@ -8,12 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from gbranknet.data.dataset import RankingData
-from gbranknet.data.pairs import clicks_over_skips
 from gbranknet.data.schema import Schema
-from gbranknet.errors import DataError, DataWarning, SettingError, unknown
-from gbranknet.metrics.leaks import agreement_with_labels, likely_leaks
-
-CLICK_MODELS = ("offsets", "skip_above")
+from gbranknet.data.timeline import with_timeline
+from gbranknet.errors import DataError, DataWarning
+from gbranknet.metrics.leaks import leak_evidence, likely_leaks, warn_of_leaks
 
 
 @dataclass(frozen=True)
@@ -28,8 +26,9 @@ class DataStats:
     labels: tuple[float, ...] = ()  # the few that decide the gain, the top grade and the metric
     has_positions: int = False
     has_pairs: int = False
+    is_dated: int = False
     features_vary: int = False
-    agreement: Any = 0  # as `agreement_with_labels` gives it
+    evidence: Any = 0  # of leaks, as `leak_evidence` gives it
     schema: Schema = field(default_factory=lambda: Schema(0))
     source: str = ""
 
@@ -48,11 +47,12 @@ class DataStats:
             usable_queries=int(data.usable_queries().sum()),
             labels=(y.min(), y.max(), y[np.argmax((y > 0) & (y != y.round()))]),
             has_positions=data.position is not None,
+            is_dated=data.time is not None,
             has_pairs=data.pairs is not None,
             # Joining copies the features, and is needed only if no part has two rows of a query.
             features_vary=any(part.features_vary() for part in parts)
             or RankingData.joined(parts).features_vary(),
-            agreement=sum(map(agreement_with_labels, parts)),
+            evidence=sum(map(leak_evidence, parts)),
             schema=parts[0].schema,
             source=data.source,
         )
@@ -62,19 +62,9 @@ class DataStats:
         return replace(self, **{name: getattr(self, name) + getattr(other, name) for name in sums})
 
 
-def for_training(data: RankingData, clicks: str = "offsets") -> RankingData:
-    """`data` under its click model, and without rows of weight 0, whose labels must not count."""
-    if clicks not in CLICK_MODELS:
-        raise unknown("click model", clicks, CLICK_MODELS)
-    if data.weight is not None and not data.weight.all():
-        data = data.take(data.weight > 0)
-    if clicks == "offsets":
-        return data
-    if data.position is None or data.pairs is not None or not data.has_labels:
-        raise SettingError("skip_above makes its pairs from click labels and shown positions")
-    if not len(pairs := clicks_over_skips(data.y, data.position, data.queries)):
-        raise data.error("no click is below a skipped result, so there are no pairs")
-    return replace(data, pairs=pairs, position=None)
+def for_training(data: RankingData) -> RankingData:
+    """With what splitting needs worked out once, for all the parts that are cut from it."""
+    return with_timeline(data.without_weightless_rows().with_hashes())
 
 
 def check_pairs(stats: DataStats) -> None:
@@ -86,16 +76,17 @@ def check_pairs(stats: DataStats) -> None:
         raise DataError.about(stats.source, cause)
 
 
-def check_training_data(stats: DataStats) -> None:
+def check_training_data(stats: DataStats) -> dict[str, str]:
+    """Returns the likely leaks, of which it warns."""
     check_pairs(stats)
     if stats.schema.width == 0:
         raise DataError.about(stats.source, "there are no features")
     if not stats.features_vary:
         cause = "no feature differs within a query, so no split could rank anything"
         raise DataError.about(stats.source, cause)
-    for name, accuracy in likely_leaks(stats.agreement, stats.schema).items():
-        message = f"{name!r} alone orders {accuracy:.1%} of the pairs; does it leak the label?"
-        warnings.warn(message, DataWarning, stacklevel=4)
+    leaks = likely_leaks(stats.evidence, stats.schema)
+    warn_of_leaks(leaks)
+    return leaks
 
 
 def warn_of_shared_queries(shared: int, role: str) -> None:

@@ -16,8 +16,6 @@ from gbranknet.training.objective import RankNetObjective
 
 Validation: TypeAlias = Literal["validation", "held-out", "out-of-fold"]
 
-# With fewer usable queries, a held-out figure is noise and the queries are needed for training.
-FEWEST_QUERIES_TO_HOLD_OUT = 10
 LOSS_SETTINGS = ("sigma", "pair_weight", "normalize", "tie_weight", "hessian_floor")
 
 
@@ -69,6 +67,7 @@ class Config:
 
         labels = np.array(stats.labels + (valid.labels if valid else ()))
         conventions = Conventions.of(settings["convention"]).settled(labels)
+        conventions = conventions.for_places(stats.schema.layout.lower_is_better)
         metric = settings["metric"] or ("pair_accuracy" if (valid or stats).has_pairs else None)
         metric, *others = choose_metrics(metric, conventions, labels)
         if others and settings["metric"]:
@@ -113,11 +112,10 @@ def _validation(
     if valid:
         _refuse(("holdout", "refit"), asked, "with validation data, where nothing is held out")
         return "validation"
-    if folds := settings["members"] > 1:
-        _refuse(("holdout", "refit"), asked, "with the preset 'best', which stops on its folds")
-    if stats.usable_queries < FEWEST_QUERIES_TO_HOLD_OUT:
-        return None
-    return "out-of-fold" if folds else "held-out"
+    if settings["members"] == 1 or stats.is_dated:  # folds in time would leave out the newest
+        return "held-out"
+    _refuse(("holdout", "refit"), asked, "with the preset 'best', which stops on its folds")
+    return "out-of-fold"
 
 
 def _refuse(names: Collection[str], given: Collection[str], why: str) -> None:

@@ -4,6 +4,7 @@ import numpy as np
 
 from gbranknet.arrays import Floats
 from gbranknet.data.dataset import RankingData
+from gbranknet.metrics.evaluation import Evaluation
 from gbranknet.training.learner import LocalLearner, Result
 from gbranknet.training.trees import TreeLearner
 
@@ -12,14 +13,18 @@ class Ensemble(LocalLearner):
     """The members share their validation data, or each has a fold of `data` for its own."""
 
     def __init__(self, members: list[TreeLearner], data: RankingData) -> None:
-        self._members = members
-        self._folds = [m.split.held_out for m in members if m.split.held_out is not None]
-        valid = data.without_features(np.concatenate(self._folds)) if self._folds else None
-        super().__init__(valid or members[0].valid, members[0].config)
+        first, self._members = members[0], members
+        self._on_folds = first.config.validation == "out-of-fold" and first.valid is not None
+        valid = first.valid
+        if self._on_folds:
+            rows = np.concatenate([member.split.held_out for member in members])
+            valid = data.without_features(rows)
+        super().__init__(valid, first.config)
 
     def start(self, validate: bool) -> None:
         for member in self._members:
             member.start(validate)
+        self.offsets = self._members[0].offsets
 
     def step(self) -> None:
         for member in self._members:
@@ -27,20 +32,21 @@ class Ensemble(LocalLearner):
 
     def predict_validation(self) -> Floats:
         parts = [member.predict_validation() for member in self._members]
-        return np.concatenate(parts) if self._folds else sum(parts[1:], parts[0])
+        return np.concatenate(parts) if self._on_folds else sum(parts[1:], parts[0])
 
     def mark_best(self) -> None:
         super().mark_best()
         for member in self._members:
             member.mark_best()
 
-    def probability_scale(self) -> float:
+    def assess(self, summed: int = 1) -> tuple[Evaluation, float]:
         # A row of a fold has one member's score, and the finished model sums them all.
-        return super().probability_scale() / (len(self._folds) or 1)
+        count = len(self._members)
+        evaluation, scale = super().assess(1 if self._on_folds else count)
+        return evaluation, scale / count if self._on_folds else scale
 
     def result(self) -> Result:
         forests = [member.forest() for member in self._members]
         forest = forests[0].with_trees([tree for part in forests for tree in part.trees])
-        offsets = self._members[0].offsets
         counts = tuple(len(part.trees) for part in forests)
-        return Result(forest, offsets.table() if offsets else None, counts)
+        return Result(forest, self.offsets.table() if self.offsets else None, counts)

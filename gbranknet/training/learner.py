@@ -7,13 +7,17 @@ from typing import NamedTuple, Protocol
 
 from gbranknet.arrays import Floats, Ints
 from gbranknet.data.dataset import RankingData
-from gbranknet.data.searches import searches
-from gbranknet.data.splits import hold_out, usable_folds
+from gbranknet.data.splits import Mask, Splits, hold_out, make_splits
+from gbranknet.loss.positions import PositionOffsets
+from gbranknet.metrics.evaluation import Evaluation
 from gbranknet.metrics.evaluator import Evaluator
 from gbranknet.model.calibration import fit_scale
 from gbranknet.model.metadata import FitSummary
 from gbranknet.model.trained import Scorer
 from gbranknet.training.config import Config
+
+# With fewer usable queries, a held-out figure is noise and the queries are needed for training.
+FEWEST_QUERIES_TO_HOLD_OUT = 10
 
 
 class Result(NamedTuple):
@@ -43,8 +47,8 @@ class Learner(Protocol):
     def mark_best(self) -> None:
         """Make the model as it is now the result, unless a later call replaces it."""
 
-    def probability_scale(self) -> float:
-        """The result's, fitted on the validation queries."""
+    def assess(self) -> tuple[Evaluation, float]:
+        """The result's figure on the validation queries, and its probability scale."""
 
     def result(self) -> Result: ...
 
@@ -57,15 +61,20 @@ class Split(NamedTuple):
     held_out: Ints | None = None
 
 
-def splits_of(data: RankingData, valid: RankingData | None, config: Config) -> list[Split]:
-    """One for each member."""
-    if config.validation == "held-out":
-        parts = [hold_out(*searches(data), config.holdout, config.seed)]
-    elif config.validation == "out-of-fold":
-        parts = usable_folds(data, config.members, config.seed)
+def splits_of(
+    data: RankingData, valid: RankingData | None, config: Config, seen: Mask | None = None
+) -> tuple[list[Split], str]:
+    """One for each member, and how they were chosen. Queries already `seen` are not held out."""
+    eligible = data.usable_queries() if seen is None else data.usable_queries() & ~seen
+    if valid or not config.validation or eligible.sum() < FEWEST_QUERIES_TO_HOLD_OUT:
+        made = Splits([], "")
+    elif config.validation == "held-out":
+        made = hold_out(data, config.holdout, config.seed, seen)
     else:
-        return [Split(valid)] * config.members
-    return [Split(data.without_features(held), train, held) for train, held in parts]
+        made = make_splits(data, config.members, config.seed)
+    splits = [Split(data.without_features(held), train, held) for train, held in made.rows]
+    splits = splits or [Split(valid)]
+    return splits * (config.members // len(splits)), made.how
 
 
 class LocalLearner(Learner):
@@ -74,21 +83,28 @@ class LocalLearner(Learner):
     def __init__(self, valid: RankingData | None, config: Config) -> None:
         self.valid, self.config = valid, config
         self.validation_queries = len(valid.queries) if valid else 0
+        self.offsets: PositionOffsets | None = None
         self._latest: Floats | None = None
 
     @abstractmethod
     def predict_validation(self) -> Floats:
-        """Each validation row's score, with its position's offset."""
+        """Each validation row's score."""
 
     def validation_score(self) -> float:
         self._latest = self.predict_validation()
         return self.evaluator.means(self._latest)[0]
 
     def mark_best(self) -> None:
-        self._best = self._latest
+        self.best_predictions = self._latest
 
-    def probability_scale(self) -> float:
-        return fit_scale(self.valid, self._best) if self.valid and self._best is not None else 0.0
+    def assess(self, summed: int = 1) -> tuple[Evaluation, float]:
+        """`summed` models make up each prediction."""
+        scores = self.best_predictions
+        assert self.valid is not None
+        assert scores is not None
+        # What the position explains of a click is not the scale's to explain.
+        shift = self.offsets.of(self.valid.position) if self.offsets else 0.0
+        return Evaluation(self.evaluator, scores), fit_scale(self.valid, scores + summed * shift)
 
     @cached_property
     def evaluator(self) -> Evaluator:

@@ -31,7 +31,7 @@ def train(
         rounds = summary.stopping.best_round
     elif rounds is None:
         rounds = min(ROUNDS_WITHOUT_STOPPING, config.max_rounds)
-        log.info("too few queries to hold any out, so training runs %d rounds on all", rounds)
+        log.info("too few queries can be held out, so training runs %d rounds on all", rounds)
 
     stage = "refitting" if summary.refitted else "training"
     learner.start(validate=False)
@@ -68,7 +68,16 @@ def _stop_early(
         )
     if len(history) < best + config.patience:
         log.info("%s may still have been improving at max_rounds", metric)
-    return replace(summary, probability_scale=learner.probability_scale())
+    figures, scale = learner.assess()
+    assert summary.stopping is not None
+    stopping = replace(
+        summary.stopping,
+        interval=list(figures.intervals[metric]),
+        random=figures.random[metric],
+        corrected=figures.corrected,
+        is_near_perfect=figures.is_near_perfect,
+    )
+    return replace(summary, stopping=stopping, probability_scale=scale)
 
 
 def _notify(callbacks: Sequence[Callback], last: Round) -> None:

@@ -35,7 +35,7 @@ class NetworkLearner(LocalLearner):
         rate, decay = params["learning_rate"], params["weight_decay"]
         self._optimiser = Adam(self._network.parameters, rate, decay)
         shown = data.position
-        self._offsets = None if shown is None else PositionOffsets(shown, RATE_FOR_NETWORKS)
+        self.offsets = None if shown is None else PositionOffsets(shown, RATE_FOR_NETWORKS)
         # The objective's loss, on one query at a time. Adam makes its scale irrelevant.
         assert not isinstance(self.config.objective, str)
         options = replace(self.config.objective.options, rescale=False)
@@ -43,8 +43,8 @@ class NetworkLearner(LocalLearner):
 
     def step(self) -> None:
         shifts, grad, hess = np.zeros((3, len(self._inputs)))
-        if self._offsets:
-            shifts = self._offsets.of_rows()
+        if self.offsets:
+            shifts = self.offsets.of_rows()
         for k in self._rng.permutation(len(self._queries)):
             rows, loss = self._queries[k]
             if self._params["update"] == "pair":
@@ -55,13 +55,11 @@ class NetworkLearner(LocalLearner):
                     self._network, self._inputs[rows], loss, shifts[rows]
                 )
                 self._optimiser.step(gradient)
-        if self._offsets:
-            self._offsets.learn(grad, hess)
+        if self.offsets:
+            self.offsets.learn(grad, hess)
 
     def predict_validation(self) -> Floats:
-        scores = self._network.forward(self._valid_inputs)[0]
-        shown = self.valid.position if self.valid else None
-        return self._offsets.added_to(scores, shown) if self._offsets else scores
+        return self._network.forward(self._valid_inputs)[0]
 
     def mark_best(self) -> None:
         super().mark_best()
@@ -69,4 +67,4 @@ class NetworkLearner(LocalLearner):
 
     def result(self) -> Result:
         network = Network(self._scaling, self._network.hidden, self._best_parameters)
-        return Result(network, self._offsets.table() if self._offsets else None)
+        return Result(network, self.offsets.table() if self.offsets else None)

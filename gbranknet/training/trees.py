@@ -46,7 +46,7 @@ class TreeLearner(LocalLearner):
         self._resumed, self._unfinished, self._best_trees = self._unfinished, [], 0
         params = self.params | {"seed": (self.params["seed"] + len(self._resumed)) % 2**31}
         if isinstance(objective, str):
-            self.objective, self.offsets = None, None
+            self.objective = None
             self.booster = baseline_booster(params, dataset, data)
         else:
             self.objective = objective.bind(data, self.config.threads)
@@ -77,8 +77,7 @@ class TreeLearner(LocalLearner):
             return []
 
         self.booster.eval_valid(look)  # the one public way to LightGBM's running scores
-        shown = self.valid.position if self.valid else None
-        return self.offsets.added_to(seen[0], shown) if self.offsets else seen[0]
+        return seen[0]
 
     def mark_best(self) -> None:
         super().mark_best()

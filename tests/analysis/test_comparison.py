@@ -121,7 +121,7 @@ def test_a_test_file_and_a_saved_model(cli, model, data, unseen):
     for name in ("saved", "gbranknet"):
         assert rankers[name]["metrics"]["ndcg@10"]["mean"] == pytest.approx(model.score(unseen))
     assert len(Path("q").read_text().splitlines()) == 61
-    assert "trained on this data" in cli("compare", "train", *options, exit_code=2).stderr
+    assert "saved was trained on 60" in cli("compare", "train", *options, exit_code=2).stderr
 
 
 def test_letor_folders(tmp_path, data):

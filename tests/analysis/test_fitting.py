@@ -67,9 +67,3 @@ def test_a_saved_model_still_warns_about_the_data(model, unseen):
     table = pd.DataFrame(unseen.X).add_prefix("named")
     with pytest.warns(gb.DataWarning, match="matched by position"):
         gb.compare((table, unseen.y, unseen.qid), {"saved": model, "new": "regression"}, n_jobs=2)
-
-
-def test_only_a_saved_model_is_said_to_be_trained_before(model, unseen):
-    text = str(gb.compare(unseen, {"old": model, "new": gb.GBRankNet(n_rounds=1)}, folds=2))
-    assert "old was trained before" in text
-    assert "new was trained before" not in text

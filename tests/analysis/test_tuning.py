@@ -30,7 +30,7 @@ class TestTune:
     def test_the_search_never_sees_the_reported_queries(self, data):
         from gbranknet.data.splits import hold_out
 
-        _, held = hold_out(data.queries, data.usable_queries(), 0.25, seed=0)
+        [(_, held)] = hold_out(data, 0.25, seed=0).rows
         flipped = data.y.copy()
         flipped[held] = 4 - flipped[held]
         a, b = (
@@ -38,6 +38,15 @@ class TestTune:
         )
         assert a.trials.equals(b.trials)
         assert a.tuned != b.tuned
+
+    def test_the_defaults_are_kept_unless_the_gain_is_real(self, data):
+        noise = gb.tune(data, quick(), trials=6)
+        assert (noise.improved, noise.settings) == (False, {"n_rounds": 30})
+        assert "the defaults are kept" in str(noise)
+        # Three rounds at the default rate and size are far too few, so larger trees do better.
+        real = gb.tune(gb.make_ranking(1200), quick(n_rounds=3), trials=8)
+        assert (real.improved, real.settings) == (True, {"n_rounds": 3} | real.best)
+        assert real.gain.low > 0
 
     def test_given_settings_stay(self, data):
         model = quick(n_rounds=3, boosting="goss", monotone_constraints=np.zeros(10, int))

@@ -34,7 +34,7 @@ def trained(cli):
 
 def test_fit_names_a_new_file_each_time(cli):
     first = cli("fit", SAMPLE).stdout
-    assert "held-out queries (training stopped on this figure" in first
+    assert "stopped on   20 held-out queries, at random by query" in first
     assert first.endswith(" sample.model.txt\n")
     assert json.loads(cli("fit", SAMPLE, "--json").stdout)["model"] == "sample.model-2.txt"
     assert Path("sample.model.txt").read_text() == Path("sample.model-2.txt").read_text()

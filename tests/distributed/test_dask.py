@@ -131,7 +131,7 @@ def test_errors_reach_the_client(client, frame, cli, file):
         gb.DaskRankNet().fit(file("x qid:1 1:1\n"))
     for settings, options in [
         ({"preset": "best"}, {}),
-        ({}, {"position": "f1"}),
+        ({}, {"pairs": "f1"}),
         ({"linear_tree": True}, {}),
     ]:
         with pytest.raises(
@@ -202,3 +202,38 @@ def test_data_in_memory_and_unknown_keywords(client, frame):
             call(spread, banana=1)
     with pytest.raises(gb.SettingError, match="DaskRankNet take Dask data"):
         gb.GBRankNet().fit(spread)
+
+
+@pytest.mark.parametrize("by", ["query", "time", "search", "user"])
+def test_the_split_of_one_machine(client, frame, tmp_path, by):
+    columns = {
+        "time": {"date": pd.Timestamp("2024-01-01") + pd.to_timedelta(frame["qid"] // 5, "D")},
+        "search": {"keywords": "search " + (frame["qid"] % 60).astype(str)},
+        "user": {"user": frame["qid"] % 30},
+    }
+    table, options = (
+        frame.assign(**columns.get(by, {})),
+        {"split_by": "user"} if by == "user" else {},
+    )
+    # The second worker has only the latest queries.
+    for k, part in enumerate([table[table["qid"] <= 185], table[table["qid"] > 185]]):
+        part.to_csv(tmp_path / f"{k}.csv", index=False)
+    settings = PLAIN | {"n_rounds": None, "max_rounds": 6}
+    ours, local = (
+        kind(**settings).fit(str(tmp_path / "*.csv"), **options)
+        for kind in (gb.DaskRankNet, gb.GBRankNet)
+    )
+    assert ours.training_.split == local.training_.split
+    assert f"by {by}" in ours.training_.split
+    for name in "queries", "history", "interval", "random":
+        assert_allclose(*(getattr(m.training_.stopping, name) for m in (ours, local)), atol=1e-4)
+    assert ours.metadata_.seen == local.metadata_.seen
+    assert_allclose(ours.predict(table), local.predict(table), atol=1e-4)
+
+
+def test_a_click_log_needs_its_positions_set_aside(client, frame):
+    log = frame.assign(label=1 * (frame["label"] > 2), position=frame.groupby("qid").cumcount())
+    with pytest.raises(gb.SettingError, match="cannot correct.*position='none'"):
+        gb.DaskRankNet(**PLAIN).fit(dd.from_pandas(log, 2))
+    model = gb.DaskRankNet(**PLAIN).fit(dd.from_pandas(log, 2), position="none")
+    assert "position" not in model.feature_names_

@@ -158,9 +158,9 @@ def test_what_each_column_becomes(shop, form, tmp_path, caplog):
     assert data.schema.categories == {"色": ("007", "7", "blue", "red")}
     assert_array_equal(data.X[:, [0, 2]], shop[['price, "€"', "seen"]])
     assert all(
-        f"column {name!r} is left out" in caplog.text
-        for name in ("title", "day", "user_id", "words")
+        f"column {name!r} is left out" in caplog.text for name in ("title", "user_id", "words")
     )
+    assert "time = 'day'" in caplog.text
     assert gb.GBRankNet().fit(data).score(data) == pytest.approx(1)
 
 

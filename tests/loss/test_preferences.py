@@ -11,8 +11,6 @@ from reference import CLEAN, assert_close, lambdas
 from scipy.special import expit
 
 import gbranknet as gb
-from gbranknet.data.pairs import clicks_over_skips
-from gbranknet.data.queries import Queries
 from gbranknet.loss.ranknet import LossOptions, RankNetLoss
 from gbranknet.pairs.sampling import sample_pairs
 
@@ -124,12 +122,6 @@ def test_row_pairs_across_queries(data):
         data.with_pairs([(0, len(data) - 1)])
 
 
-def test_a_click_beats_the_skips_above_it():
-    clicks, position = np.array([1, 0, 0, 1, 0, 1.0]), np.array([4, 1, 5, 2, 3, 1.0])
-    pairs = clicks_over_skips(clicks, position, Queries.from_sizes([5, 1]))
-    assert sorted(zip(pairs.winner, pairs.loser, strict=True)) == [(0, 1), (0, 4), (3, 1)]
-
-
 @pytest.fixture(scope="module")
 def log():
     """Results shown in the order of a weak feature, and looked at less the lower they are."""
@@ -161,13 +153,6 @@ def test_the_floor_is_the_hessian_of_equal_scores(data):
     scores, sizes = np.random.default_rng(0).normal(size=len(data)), data.queries.sizes
     expected = lambdas(data.y, scores, sizes)[0], lambdas(data.y, 0 * scores, sizes)[1]
     assert_close(gb.RankNetObjective(hessian_floor=True)(data.y, scores, None, sizes), expected)
-
-
-def test_skip_above_trains(log):
-    clicks, position = log
-    model = gb.GBRankNet(clicks="skip_above").fit(clicks, position=position)
-    assert model.training_.stopping.metric == "pair_accuracy"
-    assert model.training_.stopping.value > 0.6
 
 
 def test_the_objective_reads_lightgbms_positions(log):

@@ -3,6 +3,7 @@ import os
 import lightgbm as lgb
 import numpy as np
 import pytest
+import sklearn
 from numpy.testing import assert_array_equal
 from reference import CLEAN, ROOT
 
@@ -45,7 +46,15 @@ def test_saved_models_keep_opening(path):
     expected = np.loadtxt(path.with_suffix(".scores"))
     data = gb.load(CLEAN.with_suffix(".csv") if model.schema.names else CLEAN, like=model)
     np.testing.assert_allclose(model.predict(data), expected, atol=1e-12)
-    assert (model.training_.rows, model.conventions_.gain) == (48, "exponential")
+    gain = "linear" if model.schema.layout.lower_is_better else "exponential"
+    assert (model.training_.rows, model.conventions_.gain) == (48, gain)
+
+
+def test_what_format_1_meant_is_kept():
+    places, skips = (gb.load_model(MODELS / f"format-1-{name}.txt") for name in ("places", "skips"))
+    assert (places.conventions_.gain, places.conventions_.relevant_places) == ("linear", 1)
+    assert "clicks" not in skips.get_params()
+    assert sklearn.clone(skips).fit(CLEAN).n_trees_ == 3
 
 
 def test_windows_line_ends_do_no_harm(model, saved, data):
@@ -67,7 +76,7 @@ def test_damage_is_found(saved, seed):
 
 
 def test_a_newer_format(saved):
-    saved.write_text(saved.read_text().replace("gbranknet_format=1", "gbranknet_format=99"))
+    saved.write_text(saved.read_text().replace("gbranknet_format=2", "gbranknet_format=99"))
     with pytest.raises(gb.ModelFileError, match="format 99.*upgrade"):
         gb.load_model(saved)
 

@@ -69,8 +69,10 @@ def test_resuming_keeps_the_offsets_and_the_initial_model(data, model, tmp_path)
     assert_allclose(estimator.fit(data, **given).training_.position_offsets, expected, rtol=0.05)
 
 
-def test_a_saved_checkpoint_of_format_1_resumes(tmp_path):
+def test_a_checkpoint_of_format_1_opens_and_takes_more_trees(tmp_path):
     path = shutil.copy(ROOT / "tests" / "models" / "unfinished-format-1.txt", tmp_path)
-    seen = []
-    model = gb.GBRankNet(n_rounds=5).fit(CLEAN, checkpoint=path, progress=lambda *r: seen.append(r))
-    assert (seen[0], model.n_trees_) == (("training", 4, 5), 5)
+    with pytest.raises(gb.SettingError, match="from an earlier release"):
+        gb.GBRankNet(n_rounds=5).fit(CLEAN, checkpoint=path)
+    with pytest.warns(gb.DataWarning, match="unfinished fit"):
+        unfinished = gb.load_model(path)
+    assert gb.GBRankNet(n_rounds=2).fit(CLEAN, init_model=unfinished).n_trees_ == 5

@@ -17,7 +17,7 @@ def test_the_held_out_figure_comes_from_whole_unseen_queries(data):
     stopping = model.training_.stopping
     assert (stopping.on, stopping.queries, stopping.metric) == ("held-out", 12, "map")
     assert stopping.value == stopping.history[stopping.best_round - 1]
-    _, held = hold_out(data.queries, data.usable_queries(), 0.2, seed=0)
+    [(_, held)] = hold_out(data, 0.2, seed=0).rows
     assert model.score(data.take(held)) == pytest.approx(stopping.value)
     # The model does not depend on the labels of those queries, only its length does.
     flipped = data.y.copy()
@@ -71,8 +71,8 @@ class Scripted:
     def mark_best(self):
         self.best = self.rounds
 
-    def probability_scale(self):
-        return 1.0
+    def assess(self):
+        return gb.evaluate([0, 1], [0, 1], [1, 1], "ndcg,ranknet_cost"), 1.0
 
 
 @pytest.mark.parametrize("seed", range(40))

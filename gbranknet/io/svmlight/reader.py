@@ -40,7 +40,7 @@ class SvmlightReader:
         self._matrix = MatrixBuilder(dtype, 1 if index_base is None else index_base)
         self._condensed: list[Matrix] = []
         self._bytes_on_disk = self._bytes_read = 0
-        self._several = self._numbered = False
+        self._several = self._numbered = self.has_features = False
 
     def read(self, paths: Sequence[PathLike]) -> RankingData:
         self._several = len(paths) > 1
@@ -48,6 +48,7 @@ class SvmlightReader:
             self._bytes_on_disk = sum(map(os.path.getsize, filter(os.path.isfile, paths)))
         labels, qids, doc_ids = zip(*map(self._read_file, paths), strict=True)
         X, schema = self._take_matrix()
+        self.has_features |= schema.width > 0
         if self._condense:
             X = np.concatenate([*self._condensed, self._condense(X, schema)])
         data = RankingData(
@@ -73,6 +74,7 @@ class SvmlightReader:
             line = block.lines[block.features[:, :1].tocoo().row[0]]
             raise DataError(f"line {line}: feature 0, but the index base is 1")
         if self._condense and self._matrix.entries > self._cells and len(block.labels):
+            self.has_features = True
             self._condensed.append(self._condense(*self._take_matrix()))
         self._bytes_read += block.byte_count
         growth = max(1.1 * self._bytes_on_disk / self._bytes_read, 1)

@@ -58,11 +58,12 @@ def read_tables(
         ]
         with naming(paths[0]):
             columns = request.resolve(files[0].names)
+        columns.spare = [name for name in columns.spare if all(name in f.names for f in files)]
         rows = cells and max(cells // len(files[0].names), 1)
         waiting: list[tuple[PathLike, Table]] = []
         for path, file in zip(paths, files, strict=True):
             with naming(path):
-                require_features(sorted(columns.wanted), file.names)
+                require_features(sorted(columns.needed), file.names)
                 for name in sorted(set(file.names).difference(files[0].names)):
                     log.info("column %r is left out: the first file lacks it", name)
                 for table in filter(len, file.read(columns.wanted, columns.as_typed, rows)):

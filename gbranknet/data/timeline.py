@@ -1,0 +1,88 @@
+"""When each query happened, and how far ahead its labels look."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from gbranknet.arrays import Ints
+from gbranknet.data.dataset import RankingData
+from gbranknet.data.dates import are_dates, as_duration, as_times
+from gbranknet.data.schema import OFF
+from gbranknet.errors import DataError, SettingError
+
+_ROWS_SAMPLED = 200_000
+# An estimated gap takes at most this share of the data's span.
+LONGEST_GAP = 1 / 6
+
+
+def with_timeline(data: RankingData) -> RankingData:
+    """With each row's `time` as its query's earliest, and the `gap` as a length of such time.
+
+    Without a time column, query ids that are dates serve. Data of a single time has none.
+    """
+    queries, times = data.queries, None
+    try:
+        if data.time is not None:
+            times = queries.reduce(np.minimum, as_times(data.time))
+        elif data.schema.layout.time != OFF and not data.qid_is_made_up and are_dates(queries.ids):
+            times = as_times(queries.ids)
+    except DataError as error:
+        raise data.error(str(error)) from None
+    if times is None and data.gap is not None:
+        raise SettingError(
+            "`gap=` would do nothing, as the data has no time; name one with `time=`"
+        )
+    if times is None or times.min() == times.max():
+        return data.with_columns(time=None, gap=None)
+    data = data.with_columns(time=queries.expand(times))
+    return data.with_columns(
+        gap=as_duration(_look_ahead(data) if data.gap is None else data.gap, times)
+    )
+
+
+def _look_ahead(data: RankingData) -> Any:
+    """How long it takes until an item's label is news again, or 0 if it is so each time.
+
+    A return over 20 days shares 19 of them with the next day's. So its mean squared change grows
+    with the lag, and levels off at twice its variance once the two no longer overlap.
+    """
+    assert data.time is not None
+    queries, item = data.queries, _items(data)
+    rows = np.flatnonzero(item % (len(data) // _ROWS_SAMPLED + 1) == 0)
+    rows = rows[np.lexsort([data.time[rows], item[rows]])]
+    labels = (data.y - queries.expand(queries.reduce(np.add, data.y) / queries.sizes))[rows]
+    item, time = pd.factorize(item[rows])[0], data.time[rows]
+    counts = np.bincount(item)
+    squares = np.sum((labels - (np.bincount(item, labels) / counts)[item]) ** 2)
+    level = 2 * squares / max(len(rows) - len(counts), 1)
+    gap = 0
+    for lag in np.unique(np.geomspace(1, counts.max(), 60).astype(int)):
+        if not (same := item[lag:] == item[:-lag]).any():
+            break
+        change = np.mean((labels[lag:] - labels[:-lag])[same] ** 2)
+        if lag == 1 and not change < 0.6 * level:
+            return 0
+        gap = (time[lag:] - time[:-lag])[same].astype(np.float64).mean()
+        if change >= level:
+            break
+    gap = min(gap, LONGEST_GAP * np.ptp(data.time).astype(np.float64))
+    if time.dtype.kind != "M":
+        return float(f"{gap:.2g}")
+    length = pd.Timedelta(gap, "us")
+    return length.ceil("D" if length > pd.Timedelta(days=2) else "min")
+
+
+def _items(data: RankingData) -> Ints:
+    """What each row is about: its document, a category such as a ticker, or its place in line."""
+    query = data.queries.numbers()
+    columns: list[NDArray[Any]] = [data.X[:, k] for k in data.schema.categorical_columns]
+    for values in [data.doc_id] if data.doc_id is not None else columns:
+        codes, names = pd.factorize(values, use_na_sentinel=False)
+        if values is data.doc_id or (
+            len(names) >= data.queries.sizes.max()
+            and pd.Index(query * len(names) + codes).is_unique
+        ):
+            return np.asarray(codes, np.int64)
+    return data.queries.in_row_order(data.queries.places())

@@ -1,0 +1,87 @@
+"""A query that a model was trained on is never called new to it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from reference import CLEAN, ROOT
+from scipy import sparse
+
+import gbranknet as gb
+from gbranknet.model.seen import remember, were_seen
+
+
+@pytest.fixture(scope="module")
+def both(data, unseen):
+    return gb.RankingData.joined([data, unseen])
+
+
+def test_the_hashes_in_saved_models_stay_as_they_are():
+    model = gb.load_model(ROOT / "tests" / "models" / "format-2-trees.txt")
+    assert model.metadata_.seen == remember(gb.load(CLEAN))
+
+
+@pytest.mark.parametrize("held_as", [np.asarray, np.asfortranarray, np.float32, sparse.csr_matrix])
+def test_queries_are_known_by_content_alone(model, both, held_as):
+    shuffled = both.take(np.random.default_rng(0).permutation(len(both)))
+    renamed = replace(shuffled, X=held_as(shuffled.X)).with_query_prefix("other")
+    assert were_seen(renamed, model.metadata_.seen).tolist() == [
+        "u" not in q for q in renamed.queries.ids
+    ]
+
+
+def test_eval_says_how_many(model, data, both, unseen, cli):
+    model.save("m")
+    gb.write_svmlight(both, "both")
+    assert "120, of which the model was trained on 60" in cli("eval", "m", "both").stdout
+    with pytest.warns(gb.DataWarning, match="trained on 60 of these 120"):
+        assert model.evaluate(both).seen == 60
+    assert model.evaluate(unseen).seen == model.evaluate(replace(data, X=-data.X)).seen == 0
+
+
+def test_compare_scores_only_the_new_ones(model, data, both, unseen):
+    rankers = {"old": model, "new": gb.GBRankNet(n_rounds=3)}
+    result = gb.compare(both, rankers)
+    assert result.results["old"].pooled == pytest.approx(model.evaluate(unseen))
+    assert "old was trained on 60 more, which are not scored" in str(result)
+    one_more = both.take(both.queries.numbers() <= 60)
+    for options in {"data": one_more}, {"data": unseen, "test": one_more}:
+        with pytest.raises(gb.SettingError, match="old was trained on 60 of these"):
+            gb.compare(rankers=rankers, **options)
+    assert len(gb.compare(replace(data, X=-data.X), rankers).per_query) == 60  # only of its size
+
+
+@pytest.mark.parametrize("dated", [False, True])
+def test_a_continued_model_stops_on_new_queries(data, both, dated):
+    options = {"time": both.queries.numbers()[::-1]} if dated else {}  # the seen are the latest
+    overfit = gb.GBRankNet(n_rounds=300, num_leaves=31, extra_trees=False).fit(data)
+    model = gb.GBRankNet(max_rounds=5).fit(both, init_model=overfit, **options)
+    assert model.training_.stopping.value < 0.92 < 0.98 < overfit.score(data)
+    assert were_seen(both, model.metadata_.seen).all()
+    assert gb.GBRankNet(max_rounds=5).fit(data, init_model=overfit).training_.stopping is None
+
+
+@pytest.mark.filterwarnings("ignore:.*query ids are in both")
+def test_validation_queries_that_it_has_seen(model, data, both):
+    new, longer = gb.make_ranking(random_state=5), gb.GBRankNet(max_rounds=2)
+    assert longer.fit(new, init_model=model, valid=both).training_.stopping.queries == 60
+    with pytest.raises(gb.DataError, match="trained on these validation queries"):
+        longer.fit(new, init_model=model, valid=data)
+
+
+def test_a_model_that_lists_none_may_have_seen_any(model, data):
+    old = gb.load_model(ROOT / "tests" / "models" / "format-1-stopped.txt")
+    three = replace(data, X=data.X[:, :3], schema=old.schema)
+    assert gb.GBRankNet(max_rounds=2).fit(three, init_model=old).training_.stopping is None
+    assert "old does not list the queries" in str(
+        gb.compare(three, {"old": old, "new": "linear"}, folds=2)
+    )
+
+
+def test_the_fingerprint_covers_every_row():
+    data = gb.make_ranking(500)
+    for row in range(1, 8):
+        X = data.X.copy()
+        X[row, 3] = np.nextafter(X[row, 3], 9)
+        assert replace(data, X=X).fingerprint() != data.fingerprint()
+    assert replace(data, X=np.asfortranarray(data.X)).fingerprint() == data.fingerprint()
