@@ -48,9 +48,9 @@ def fit(
     """Train a model on DATA and save it.
 
     DATA is one or more SVMlight, CSV, TSV or Parquet files, or - for standard input. Unless --valid
-    or --rounds is given, a fifth of the queries (a tenth from 50,000 rows) is held out to choose
-    the number of rounds. Dated data holds out its latest. For that, and under 150,000 rows, that
-    many rounds are then trained on all the queries.
+    or --rounds is given, a fifth of the queries is held out to choose the number of rounds: the
+    latest if they have dates, and else at random (a tenth, from 50,000 rows). With dates, or under
+    150,000 rows, that many rounds are then trained on all the queries.
 
     \b
     Examples:
@@ -83,6 +83,7 @@ def fit(
         if client:
             extras |= reading | {"client": client, "valid": valid or None}
         else:
+            extras["gap"] = reading.pop("gap", None)
             data = gb.load(files, **reading, like=earlier, n_jobs=n_jobs)
             if valid:
                 reading = {k: v for k, v in reading.items() if k not in TRAINING_ONLY}

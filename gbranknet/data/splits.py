@@ -105,6 +105,12 @@ def clusters(data: RankingData) -> Ints | None:
         return None
     # A period is at least as long as the labels look ahead.
     count = int(np.clip(np.ptp(time) // data.gap, 2, MOST_PERIODS)) if data.gap else MOST_PERIODS
+    return periods(data, count)
+
+
+def periods(data: RankingData, count: int) -> Ints:
+    """Each query's period, of up to `count` that have about as many queries."""
+    time = _query_times(data)
     return np.searchsorted(_cuts(time, np.arange(1, count) / count), time, "right")
 
 

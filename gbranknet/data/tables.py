@@ -75,6 +75,7 @@ class Request:
         categorical = {_find(name, present, "`categorical=`") for name in self.categorical}
         if self.features is not None:
             candidates = [_find(name, present, "`features=`") for name in self.features]
+            candidates += [name for name in present if name in categorical]
             candidates = [name for name in candidates if name not in ignored]
             if clash := [name for name in candidates if name in (layout.label, layout.position)]:
                 raise DataError(f"{clash[0]!r} is the label or the position, and never a feature")

@@ -107,7 +107,7 @@ class DaskRankNet(GBRankNet):
         metadata = replace(metadata, training=summary, seen=remember(rows))
         with explaining_lightgbm():
             learner = ClusterLearner(shards, valid, rows, split, config, given.get("n_jobs"))
-            self._train(learner, config, [ReportProgress(progress)], metadata)
+            self._train(learner, config, [ReportProgress(progress)], metadata, rows)
         return self
 
     def predict(self, X: Data, qid: Any = None, **options: Any) -> Any:

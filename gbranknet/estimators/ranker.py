@@ -38,6 +38,7 @@ from gbranknet.training.checkpoints import (
 )
 from gbranknet.training.checks import DataStats
 from gbranknet.training.config import Config
+from gbranknet.training.drift import allowing_for_drift
 from gbranknet.training.learner import Learner, Split, splits_of
 from gbranknet.training.trees import explaining_lightgbm
 
@@ -131,6 +132,8 @@ class Ranker(TrainedModel, BaseEstimator):  # type: ignore[misc]
         )
         if config.validation and not valid:
             data = with_propensity(data)
+        elif "gap" in options:
+            raise SettingError("`gap=` would do nothing, as no queries are held out")
         start, fingerprint, seen = COLD, "", None
         if init_model or checkpoint is not None:
             fingerprint = fingerprint_of(data, valid, metadata)
@@ -152,7 +155,7 @@ class Ranker(TrainedModel, BaseEstimator):  # type: ignore[misc]
             )
         with explaining_lightgbm():
             learner = self._learner(with_relative_features(data, relative), splits, config, start)
-            self._train(learner, config, callbacks, metadata)
+            self._train(learner, config, callbacks, metadata, data)
         if checkpoint is not None:
             self.save(checkpoint)
         return self
@@ -246,10 +249,15 @@ class Ranker(TrainedModel, BaseEstimator):  # type: ignore[misc]
         return config, ModelMetadata(*about, settings, summary)
 
     def _train(
-        self, learner: Learner, config: Config, callbacks: list[Callback], metadata: ModelMetadata
+        self,
+        learner: Learner,
+        config: Config,
+        callbacks: list[Callback],
+        metadata: ModelMetadata,
+        data: RankingData,
     ) -> None:
         summary = loop.train(learner, config, callbacks, metadata.training)
-        result = learner.result()
+        summary, result = allowing_for_drift(summary, data, config), learner.result()
         if isinstance(result.scorer, Forest) and not len(result.scorer.nodes.feature):
             raise no_split(config.params)
         self.scorer_ = result.scorer

@@ -50,7 +50,7 @@ class GBRankNet(Ranker):
         Keep at least this many rounds; stop after this many without a gain, or this many in all.
     holdout : float
         The share of the queries to hold out where `fit` gets no validation data: by default a
-        fifth, or a tenth from 50,000 rows.
+        fifth, or a tenth from 50,000 rows without a time.
     refit : bool
         After stopping on held-out queries, train again on all.
     objective : {"ranknet", "lambdarank", "rank_xendcg", "regression"}

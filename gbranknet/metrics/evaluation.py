@@ -20,7 +20,7 @@ from gbranknet.errors import DataError, SettingError
 from gbranknet.io.inputs import Data, are_files, as_data, given_options, is_triple
 from gbranknet.metrics.conventions import Conventions
 from gbranknet.metrics.evaluator import Evaluator, defined, weighted_mean
-from gbranknet.metrics.intervals import t_test
+from gbranknet.metrics.intervals import bounded, t_test
 from gbranknet.metrics.names import choose_metrics
 from gbranknet.metrics.propensity import with_propensity
 
@@ -71,10 +71,7 @@ class Evaluation(dict[str, float]):
         intervals = {}
         for metric, mean in zip(self._metrics, self.values(), strict=True):
             reach, _ = t_test(self._values[str(metric)], self.weights, self.clusters)
-            least = -1.0 if metric.kind == "spearman" else 0.0
-            reach = reach if reach >= 0 else 2.0  # of a single query, nothing is known
-            most = max(mean, 1.0) if metric.higher_is_better else np.inf
-            intervals[str(metric)] = max(mean - reach, least), min(mean + reach, most)
+            intervals[str(metric)] = bounded(metric, mean, reach)
         return intervals
 
     @cached_property

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from gbranknet.arrays import Floats, Ints
+from gbranknet.metrics.names import Metric
 
 LEVEL = 0.05
 
@@ -27,3 +28,11 @@ def t_test(values: Floats, weights: Floats, clusters: Ints | None) -> tuple[floa
         p = 2 * stdtr(freedom, -abs(mean) / error) if error else float(mean == 0)
         tests.append((float(stdtrit(freedom, 1 - LEVEL / 2) * error), float(p)))
     return max(tests, default=(np.nan, 1.0))
+
+
+def bounded(metric: Metric, mean: float, reach: float) -> tuple[float, float]:
+    """The interval, within the metric's range. A single query's `reach`, NaN, covers it all."""
+    reach = reach if reach >= 0 else 2.0
+    least = -1.0 if metric.kind == "spearman" else 0.0
+    most = 1.0 if metric.higher_is_better else np.inf
+    return max(mean - reach, min(least, mean)), min(mean + reach, max(most, mean))

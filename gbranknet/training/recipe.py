@@ -54,9 +54,8 @@ def for_trees(
         # A few held-out queries often peak by chance in the first rounds, so those cannot win.
         "min_rounds": max(round(12.5 / rate), 1),
         "patience": max(round((2.5 if stats.rows < LARGE else 18) / rate), 10),
-        # Large data holds out less, and then a refit would gain too little for its time,
-        # unless it is the newest queries that were held out.
-        "holdout": 0.2 if stats.rows < LARGE else 0.1,
+        "holdout": 0.2 if stats.rows < LARGE or stats.is_dated else 0.1,
+        # On large data a refit gains too little for its time, unless the newest are held out.
         "refit": stats.rows < 3 * LARGE or bool(stats.is_dated),
     }
 

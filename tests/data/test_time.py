@@ -180,3 +180,16 @@ def test_folds_go_forward(table, cli):
 def test_what_cannot_be_split_so(table, change, options, message):
     with pytest.raises(gb.GBRankNetError, match=message):
         gb.cross_validate(table.assign(**change), **options)
+
+
+def test_the_interval_allows_for_periods_that_differ():
+    """Lists are longer in some months, and so harder, which no single month shows."""
+    months = [
+        gb.make_ranking(150, size, 3, random_state=size).with_query_prefix(f"{size}:")
+        for size in (12, 30, 14, 28, 16, 26)
+    ]
+    past = gb.RankingData.joined(months[:5])
+    model = gb.GBRankNet().fit(past, time=past.queries.numbers())
+    stopping, within = model.training_.stopping, model.evaluate(months[4]).intervals["ndcg@10"]
+    assert stopping.value - model.score(months[5]) > np.ptp(within) / 2
+    assert stopping.interval[0] < model.score(months[5])
