@@ -36,6 +36,8 @@ def users_files(tmp_path):
     table = pd.DataFrame(train.X, columns=train.feature_names).assign(qid=train.qid, label=train.y)
     table = table.assign(doc_id=np.arange(len(train)), position=train.queries.places() + 1)
     table.to_csv(tmp_path / "train.csv", index=False)
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(train.queries.numbers(), "D")
+    table.drop(columns="position").assign(date=days).to_csv(tmp_path / "dated.csv", index=False)
     (tmp_path / "parts").mkdir()
     for k in range(2):
         table[k::2].to_parquet(tmp_path / "parts" / f"{k}.parquet", index=False)
