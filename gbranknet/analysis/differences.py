@@ -163,6 +163,6 @@ class Differences(Displayed):
         blocks += leak_notes(self.leaks)
         blocks += [f"{name} did not run: {why}." for name, why in self.skipped.items()]
         return blocks + [
-            f"{name} does not list the queries that it was trained on; these must be new to it."
+            f"{name} does not list its training queries. If any are here, its figures are too good."
             for name in self.saved
         ]

@@ -17,16 +17,16 @@ from gbranknet.arrays import Ints
 from gbranknet.data.dataset import RankingData
 from gbranknet.data.splits import Mask, make_splits
 from gbranknet.errors import DataError, DataWarning, SettingError
-from gbranknet.io.inputs import Data, as_data, as_data_like, given_options
+from gbranknet.io.inputs import Data, as_data, as_data_like, given_options, options_for_files
 from gbranknet.io.load import format_of, load
 from gbranknet.metrics.propensity import with_propensity
-from gbranknet.model.seen import were_seen
-from gbranknet.model.trained import TrainedModel
+from gbranknet.model.trained import TrainedModel, seen_by
 from gbranknet.training.checks import (
     DataStats,
     check_pairs,
     check_training_data,
     for_training,
+    warn_of_overlap,
     warn_of_shared_queries,
 )
 from gbranknet.training.learner import FEWEST_QUERIES_TO_HOLD_OUT
@@ -73,8 +73,11 @@ class Folds:
     def unseen_by(self, models: Mapping[str, TrainedModel]) -> "Folds":
         """Without scoring any ranker on the queries that one of these models was trained on."""
         fresh, names, queries, usable = [], set(), 0, 0
+        whole = [
+            n for n, m in models.items() if not m.metadata_.seen and seen_by(m, self.data).all()
+        ]
         for test in (fold.test for fold in self) if models else ():
-            seen = {name: _seen_by(model, test) for name, model in models.items()}
+            seen = {name: _seen_by(m, test) | (name in whole) for name, m in models.items()}
             stale = np.any(list(seen.values()), axis=0)
             names |= {name for name in seen if seen[name].any()}
             queries, usable = queries + stale.sum(), usable + np.sum(test.usable_queries() & ~stale)
@@ -106,7 +109,7 @@ def make_folds(
     options: dict[str, Any],
 ) -> Folds:
     """`source` is any data, or a LETOR folder. `options` are `load`'s."""
-    options = given_options(options) | {"n_jobs": n_jobs}
+    options = (given := given_options(options)) | {"n_jobs": n_jobs}
     is_folder = isinstance(source, str | os.PathLike) and os.path.isdir(source)
     is_letor = is_folder and format_of(source, options.get("file_format")) != "parquet"
     if is_letor and test is not None:
@@ -114,7 +117,7 @@ def make_folds(
     if folds is not None and (test is not None or (is_letor and folds != 5)):
         raise SettingError("`folds=` would do nothing where the data comes with its own test part")
     if is_letor:
-        return _letor(Path(source), options)
+        return _letor(Path(source), options_for_files(given) | {"n_jobs": n_jobs})
     data = for_training(as_data(source, **options))
     check_training_data(DataStats.of(data))
     data = with_propensity(data)
@@ -123,7 +126,7 @@ def make_folds(
         if test.pairs is None and data.pairs is not None:
             log.info("the pairs are for training; the test data is scored on its labels")
         check_pairs(DataStats.of(test))
-        warn_of_shared_queries(data.shared_queries(test), "test")
+        warn_of_overlap(data, test, "test")
         fold = Fold(data.grouped(), None, test)
         labels = np.concatenate([data.y, test.y] if data.has_labels else [test.y])
         return Folds(test, [np.arange(len(test))], lambda _: fold, "a test set", labels)
@@ -138,7 +141,7 @@ def make_folds(
 def _seen_by(model: TrainedModel, data: RankingData) -> Mask:
     """Any doubts about the data are for its scoring to raise."""
     with suppress(DataError), warnings.catch_warnings(action="ignore", category=DataWarning):
-        return were_seen(data.conformed_to(model.schema), model.metadata_.seen)
+        return seen_by(model, data.conformed_to(model.schema))
     return np.zeros(len(data.queries), bool)
 
 

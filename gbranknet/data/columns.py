@@ -25,7 +25,8 @@ MISSING_WORDS = ("", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "nan", 
 _TRUTH = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 DATE_PATTERN = (
-    r"\d{4}[-/.]\d\d?[-/.]\d\d?([ T].*)?|\d\d?([-/.])\d\d?\2\d\d(\d\d)?([ T].*)?|\d\d?:\d\d.*"
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?([ T].*)?"
+    r"|\d\d?(?P<mark>[-/.])\d\d?(?P=mark)\d\d(\d\d)?([ T].*)?|\d\d?:\d\d.*"
     rf"|{_MONTH}\.? \d\d?,? \d{{4}}.*|\d\d?[- ]{_MONTH}[- ]\d{{2,4}}.*"
 )
 _LOOKS_NUMERIC = r"[-+−(]*[$€£]?\s*[-−]?[.,]?\d[\d.,\s']*([eE][-+]?\d+)?\s*[%$€£]?[-)]?"
@@ -75,6 +76,8 @@ class Table:
     @classmethod
     def of(cls, frame: Any) -> Self | None:
         """A pandas, polars or Arrow table; None for anything else."""
+        if isinstance(frame, cls):
+            return frame
         if isinstance(frame, pd.DataFrame):
             names, series = list(map(str, frame.columns)), [c for _, c in frame.items()]
             declared = [isinstance(c.dtype, pd.CategoricalDtype) for c in series]
@@ -91,6 +94,7 @@ class Table:
             unrounded(np.asarray(c.to_numpy()), w, c.to_list)
             for c, w in zip(series, whole, strict=True)
         )
+        arrays = (a.astype(object) if a.dtype.kind == "U" else a for a in arrays)
         table = cls(dict(zip(names, arrays, strict=True)))
         table.declared_categorical = set(compress(names, declared))
         return table

@@ -16,13 +16,13 @@ from scipy import sparse
 from gbranknet.arrays import Floats, Ids, Ints, Matrix, column, finite, weights
 from gbranknet.data.columns import as_text
 from gbranknet.data.features import as_matrix
-from gbranknet.data.hashing import Hashes, as_bits, mixed, row_blocks, row_hashes
+from gbranknet.data.hashing import Hashes, row_blocks, row_hashes
 from gbranknet.data.pairs import Pairs, resolve
 from gbranknet.data.queries import Queries
 from gbranknet.data.schema import Schema
 from gbranknet.errors import DataError, SettingError
 
-_OPTIONAL_COLUMNS = "doc_id weight position propensity time split_by query_text hashes".split()
+_OPTIONAL_COLUMNS = "doc_id weight position propensity time split_by query_text item hashes".split()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,6 +68,7 @@ class RankingData:
     time: Ids | None = None
     split_by: Ids | None = None
     query_text: Ids | None = None
+    item: Ids | None = None  # what a row is about, where it has no document id
     gap: Any = None  # the stretch of time to leave out before held-out queries
     hashes: Hashes | None = None  # of each row's features, which they outlast
     bin_cache: Any = None  # through which several fits on these features bin them only once
@@ -104,7 +105,7 @@ class RankingData:
         >>> gb.RankingData.from_arrays([[0.2], [0.7]], y=[0, 1], qid=["a", "a"])
         <RankingData: 2 rows, 1 queries, 1 features>
         """
-        rows = _count_rows(X)
+        rows = count_rows(X)
         queries = Queries.from_ids(qid, rows)
         qid = queries.expand(queries.ids)
         matrix, schema = as_matrix(X, like, queries)
@@ -233,14 +234,6 @@ class RankingData:
     def with_hashes(self) -> Self:
         return self.with_columns(hashes=self.row_hashes())
 
-    def query_hashes(self) -> Hashes:
-        """One for each query, of its rows' features and labels, in whatever order they come."""
-        labels = as_bits(self.y, np.float32).astype(np.uint64)
-        rows = mixed(self.row_hashes() ^ mixed(labels + np.uint64(1)))
-        return self.queries.reduce(
-            np.add, rows if self.weight is None else rows * (self.weight > 0)
-        )
-
     @cached_property
     def has_labels(self) -> bool:
         return bool(np.isfinite(self.y).all())
@@ -357,18 +350,38 @@ class RankingData:
         if schema == self.schema:
             return self
         try:
-            X = schema.conform(self.X, self.schema)
+            X = schema.conform(*self._with_position_for(schema))
         except DataError as error:
             raise self.error(str(error)) from None
         schema = replace(schema, layout=self.schema.layout)
         return self.with_columns(X=X, schema=schema, hashes=None, bin_cache=None)
 
+    def _with_position_for(self, schema: Schema) -> tuple[Matrix, Schema]:
+        """The features and their schema, with the shown position if `schema` has it as one."""
+        own, name = self.schema, self.schema.layout.position
+        if (
+            self.position is None
+            or own.names is None
+            or name is None
+            or name not in (schema.names or ())
+        ):
+            return self.X, own
+        return np.c_[self.X, self.position], replace(
+            own, width=own.width + 1, names=(*own.names, name)
+        )
+
     def error(self, cause: str) -> DataError:
         return DataError.about(self.source, cause)
 
 
-def _count_rows(X: Any) -> int:
-    shape = X.shape if hasattr(X, "shape") else np.asarray(X, object).shape
+def count_rows(X: Any) -> int:
+    shape = (
+        X.shape
+        if hasattr(X, "shape")
+        else (len(X),)
+        if isinstance(X, list)
+        else np.asarray(X).shape
+    )
     if not shape:
         raise SettingError(
             f"data must be a path, a table, RankingData or arrays, not {type(X).__name__}"

@@ -1,45 +1,39 @@
-"""Roles that a column takes unasked, from what it holds: time, query text and shown position."""
+"""Roles that a column takes unasked, from what it holds: its time, text, item or position."""
 
 import re
 import warnings
-from typing import Any
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from gbranknet.arrays import Floats
-from gbranknet.data.columns import Table, usual_name
-from gbranknet.data.dates import are_dates
+from gbranknet.data.columns import Table, as_text, names_an_id, usual_name
+from gbranknet.data.dates import are_dates, as_times
 from gbranknet.data.queries import Queries
-from gbranknet.errors import DataWarning
+from gbranknet.errors import DataError, DataWarning
 
 TIME_NAMES = ("timestamp", "date_time", "datetime", "date", "time")
-_OF_TIME = r".*(date|time|day|_at$|_on$|^ts$|^dt$).*"
+_TIME_WORDS = {*TIME_NAMES, "day", "week", "month", "ts", "dt", "at", "on"}
 _OF_QUERY_TEXT = (
     r"q|kw|((search|user|raw)_?)?(query|keyword|term|phrase|search)s?(_?(text|str|string))?"
 )
 _OF_CLICKS = r".*(click|book|purchas|order|cart|conver|bought).*"
 # With fewer values, phrases are more likely the names of places or kinds than searches.
 FEWEST_PHRASES = 100
+_ROWS_SAMPLED = 2000
 
 
 def may_have_a_role(name: str) -> bool:
     """Whether a column that is no feature is worth reading for one of these roles."""
-    return bool(re.fullmatch(f"{_OF_TIME}|{_OF_QUERY_TEXT}|position", usual_name(name)))
+    return _suggests_time(name) or bool(
+        re.fullmatch(f"{_OF_QUERY_TEXT}|position", usual_name(name))
+    )
 
 
 def time_column(table: Table, names: list[str], queries: Queries) -> str | None:
     """The column of dates that is constant within queries, and is alone or has a usual name."""
-    dated = [
-        name
-        for name in names
-        if (is_usual := usual_name(name) in TIME_NAMES) or table.columns[name].dtype.kind in "MO"
-        if _first_is_a_date(table.columns[name], is_usual)
-    ]
-    steady = [
-        n for n in dated if is_constant(table, n, queries) and are_dates(table.columns[n], True)
-    ]
+    steady = [name for name in names if _dates_the_queries(table, name, queries)]
     for wanted in TIME_NAMES:
         if usual := [name for name in steady if usual_name(name) == wanted]:
             return usual[0]
@@ -47,14 +41,30 @@ def time_column(table: Table, names: list[str], queries: Queries) -> str | None:
         return None
     if len(steady) == 1:
         return steady[0]
-    if unclear := steady or [name for name in dated if usual_name(name) in TIME_NAMES]:
-        cause = "could each be" if steady else "has gaps or varies within queries, so may not be"
+    unclear = steady or [
+        name
+        for name in names
+        if usual_name(name) in TIME_NAMES
+        if table.kind(name) != "number" or is_constant(table, name, queries)
+    ]
+    if unclear:
         warnings.warn(
-            f"{', '.join(map(repr, unclear))} {cause} the queries' time. A split at random may "
-            "give figures that are too good; name the time with `time=`, or give `time='none'`",
+            f"it is not clear whether {' or '.join(map(repr, unclear))} is the queries' time, "
+            "so they are split at random, which may give figures that are too good. Name the time "
+            "with `time=`, or give `time='none'`",
             DataWarning,
             stacklevel=2,
         )
+    return None
+
+
+def item_column(table: Table, names: list[str], queries: Queries) -> str | None:
+    """An id, such as a stock's, that recurs in many queries but never within one."""
+    for name in filter(names_an_id, names):
+        codes, distinct = pd.factorize(table.text(name))
+        is_once = pd.Index(queries.numbers() * len(distinct) + codes).is_unique
+        if is_once and len(distinct) <= len(codes) / 2:
+            return name
     return None
 
 
@@ -78,16 +88,32 @@ def are_clicks(labels: Floats, name: str) -> bool:
     return bool(np.isin(labels, (0, 1)).all())
 
 
-def _first_is_a_date(values: NDArray[Any], numbers_too: bool) -> bool:
-    first = values[pd.notna(values).argmax() :][:1]
-    return not isinstance(first[0], list | dict | np.ndarray) and are_dates(first, numbers_too)
-
-
 def is_constant(table: Table, name: str, queries: Queries) -> bool:
-    """Within each query."""
-    values, first = table.columns[name], queries.first_rows()
-    for rows in slice(1000), slice(None):  # the first rows settle most columns
-        codes = pd.factorize(values[rows])[0]
-        if (codes != codes[first[rows]]).any():
-            return False
-    return True
+    """Within each query, but for a stray cell here and there. It is judged on a sample."""
+    rows = np.arange(0, len(table), len(table) // _ROWS_SAMPLED + 1)
+    first = queries.first_rows()[rows]
+    values = table.columns[name]
+    own, firsts = (as_text(values[part[rows != first]]) for part in (rows, first))
+    return bool(np.sum(own != firsts) <= len(own) / 20)
+
+
+def _dates_the_queries(table: Table, name: str, queries: Queries) -> bool:
+    values, is_named = table.columns[name], _suggests_time(name)
+    if values.dtype.kind not in ("MOfiu" if is_named else "MO"):
+        return False
+    is_nested = isinstance(values[pd.notna(values[:100]).argmax()], list | dict | np.ndarray)
+    if is_nested or not are_dates(values, is_named):
+        return False
+    if is_constant(table, name, queries):
+        return True
+    with suppress(DataError):  # the events of one visit are moments apart
+        rows = np.arange(0, len(table), len(table) // _ROWS_SAMPLED + 1)
+        own, first = np.split(as_times(values[np.r_[rows, queries.first_rows()[rows]]]), 2)
+        apart, span = np.abs(own - first), np.nanmax(first) - np.nanmin(first)
+        return bool(np.mean(apart <= span / 100) > 0.95)
+    return False
+
+
+def _suggests_time(name: str) -> bool:
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)
+    return not _TIME_WORDS.isdisjoint(map(str.lower, words))

@@ -33,6 +33,7 @@ class Layout:
     time: str | None = None
     split_by: str | None = None
     query_text: str | None = None
+    item: str | None = None
     propensity: str | None = None
 
 

@@ -38,15 +38,20 @@ def searches(data: RankingData, fewest: int = 0) -> Ints:
     if data.doc_id is not None:
         found.append(_linked_by_documents(data.doc_id, queries))
     if data.query_text is not None:
-        text = pd.Series(data.query_text[queries.rows[queries.bounds[:-1]]], dtype=object)
-        words = text.str.lower().str.split().str.join(" ").to_numpy(object)
-        found.append(_linked_by_value(queries.expand(words), queries))
+        found.append(_linked_by_value(queries.expand(texts_of(data)), queries))
     group = np.arange(len(queries))
     for more in map(without_large, found):  # one kind of link that joins all must not hide another
         joined = _components(np.tile(np.arange(len(group)), 2), np.r_[group, more + 2 * len(group)])
         is_small = without_large(joined) < len(group)
         group = pd.factorize(np.where(is_small, joined, len(group) + group))[0]
     return group
+
+
+def texts_of(data: RankingData) -> Ids:
+    """Each query's text, in lower case and with single spaces."""
+    assert data.query_text is not None
+    codes, texts = pd.factorize(data.query_text[data.queries.rows[data.queries.bounds[:-1]]])
+    return np.array([" ".join(text.lower().split()) for text in texts], object)[codes]  # type: ignore[no-any-return]
 
 
 def _linked_by_value(values: Ids, queries: Queries) -> Ints:

@@ -1,5 +1,6 @@
 """When each query happened, and how far ahead its labels look."""
 
+import logging
 from typing import Any
 
 import numpy as np
@@ -12,34 +13,52 @@ from gbranknet.data.dates import are_dates, as_duration, as_times
 from gbranknet.data.schema import OFF
 from gbranknet.errors import DataError, SettingError
 
+log = logging.getLogger("gbranknet")
+
+# If more of the queries share the last time, holding them out would leave too few to train on.
+MOST_AT_THE_END = 2 / 3
 _ROWS_SAMPLED = 200_000
 # An estimated gap takes at most this share of the data's span.
 LONGEST_GAP = 1 / 6
 
 
-def with_timeline(data: RankingData) -> RankingData:
+def with_timeline(data: RankingData, is_needed: bool = True) -> RankingData:
     """With each row's `time` as its query's earliest, and the `gap` as a length of such time.
 
-    Without a time column, query ids that are dates serve. Data of a single time has none.
+    Without a time column, query ids that are dates serve. Data that is mostly of one last time has
+    none; nor has data whose times cannot be read, unless one `is_needed`.
     """
-    queries, times = data.queries, None
     try:
-        if data.time is not None:
-            times = queries.reduce(np.minimum, as_times(data.time))
-        elif data.schema.layout.time != OFF and not data.qid_is_made_up and are_dates(queries.ids):
-            times = as_times(queries.ids)
+        times = query_times(data)
     except DataError as error:
-        raise data.error(str(error)) from None
+        if is_needed:
+            raise data.error(str(error)) from None
+        return data.with_layout(time=OFF).with_columns(time=None, gap=None)
     if times is None and data.gap is not None:
         raise SettingError(
             "`gap=` would do nothing, as the data has no time; name one with `time=`"
         )
-    if times is None or times.min() == times.max():
+    if times is None or np.mean(times == times.max()) > MOST_AT_THE_END:
         return data.with_columns(time=None, gap=None)
-    data = data.with_columns(time=queries.expand(times))
-    return data.with_columns(
-        gap=as_duration(_look_ahead(data) if data.gap is None else data.gap, times)
-    )
+    data = data.with_columns(time=data.queries.expand(times))
+    gap = _look_ahead(data) if data.gap is None else data.gap
+    return data.with_columns(gap=as_duration(gap, times))
+
+
+def query_times(data: RankingData) -> NDArray[Any] | None:
+    """Each query's earliest time. One without any counts as the earliest of all."""
+    queries = data.queries
+    if data.time is not None:
+        times = queries.reduce(np.fmin, as_times(data.time))
+    elif data.schema.layout.time != OFF and not data.qid_is_made_up and are_dates(queries.ids):
+        times = as_times(queries.ids)
+    else:
+        return None
+    if (undated := pd.isna(times)).all():
+        raise DataError("every time is missing")
+    if undated.any():
+        log.info("%d queries have no time, and count as the earliest", undated.sum())
+    return np.where(undated, times[~undated].min(), times)
 
 
 def _look_ahead(data: RankingData) -> Any:
@@ -75,14 +94,12 @@ def _look_ahead(data: RankingData) -> Any:
 
 
 def _items(data: RankingData) -> Ints:
-    """What each row is about: its document, a category such as a ticker, or its place in line."""
-    query = data.queries.numbers()
-    columns: list[NDArray[Any]] = [data.X[:, k] for k in data.schema.categorical_columns]
-    for values in [data.doc_id] if data.doc_id is not None else columns:
-        codes, names = pd.factorize(values, use_na_sentinel=False)
-        if values is data.doc_id or (
-            len(names) >= data.queries.sizes.max()
-            and pd.Index(query * len(names) + codes).is_unique
-        ):
+    """What each row is about: its id, a category such as a ticker, or its place in line."""
+    for ids in data.doc_id, data.item:
+        if ids is not None:
+            return np.asarray(pd.factorize(ids, use_na_sentinel=False)[0], np.int64)
+    for column in data.schema.categorical_columns:
+        codes, names = pd.factorize(data.X[:, column], use_na_sentinel=False)
+        if pd.Index(data.queries.numbers() * len(names) + codes).is_unique:
             return np.asarray(codes, np.int64)
     return data.queries.in_row_order(data.queries.places())

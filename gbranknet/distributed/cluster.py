@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from gbranknet.errors import ClusterError, GBRankNetError, import_extra
+from gbranknet.errors import ClusterError, GBRankNetError, MissingExtraError, import_extra
 from gbranknet.jit.threads import thread_count
 
 _SECONDS_BETWEEN_LOOKS = 1.0  # at which workers are alive
@@ -35,6 +35,17 @@ def connected(scheduler: str | None, workers: int | None) -> Iterator[Any]:
         except (OSError, ValueError) as error:
             raise ClusterError(f"no Dask scheduler answers at {scheduler}: {error}") from None
         yield client
+
+
+def current_client() -> Any:
+    try:
+        return import_extra("distributed", "dask").default_client()
+    except MissingExtraError:
+        raise
+    except ValueError:
+        raise ClusterError(
+            "no Dask client is running; start one with distributed.Client()"
+        ) from None
 
 
 def wait_for(client: Any, futures: list[Any], workers: list[str]) -> list[Any]:

@@ -11,15 +11,16 @@ import numpy as np
 
 from gbranknet.data.dataset import RankingData
 from gbranknet.distributed import scoring
+from gbranknet.distributed.cluster import current_client
 from gbranknet.distributed.learner import ClusterLearner
 from gbranknet.distributed.shards import distribute
-from gbranknet.errors import SettingError, import_extra
+from gbranknet.errors import SettingError
 from gbranknet.estimators.settings import given_params
 from gbranknet.estimators.trees import GBRankNet
 from gbranknet.io.inputs import TRAINING_ONLY, Data, are_files
 from gbranknet.io.load import load
 from gbranknet.metrics.evaluation import Evaluation
-from gbranknet.model.seen import remember
+from gbranknet.model.seen import Seen
 from gbranknet.training import checks
 from gbranknet.training.callbacks import Progress, ReportProgress
 from gbranknet.training.learner import Split, splits_of
@@ -88,9 +89,11 @@ class DaskRankNet(GBRankNet):
         refused = [name for name in _LOCAL_KEYWORDS if options.pop(name, None) is not None]
         if refused := refused + [name for name in _LOCAL_SETTINGS if given.get(name)]:
             raise SettingError(f"`{refused[0]}=` cannot be used on a cluster")
-        client = client or import_extra("distributed", "dask").default_client()
+        client = client or current_client()
         roles = {role: v for role, v in [("label", y), ("qid", qid)] if v is not None}
         series = {role: f"__{role}__" for role, v in roles.items() if not isinstance(v, str)}
+        if not all(hasattr(part, "to_delayed") for role in series for part in (X, roles[role])):
+            raise SettingError("on a cluster, y and qid are column names, or Series of a Dask X")
         X = X.assign(**{name: roles.pop(role) for role, name in series.items()}) if series else X
 
         shards = distribute(client, X, options | roles | series, None, _load_for_training)
@@ -99,12 +102,14 @@ class DaskRankNet(GBRankNet):
             valid = distribute(client, valid, reading, shards.schema, _load_for_training)
             shared = np.isin(valid.queries, shards.queries).sum()
             checks.warn_of_shared_queries(shared, "validation")
-        rows = checks.for_training(shards.outline())
+        rows = checks.for_training(shards.outline(), valid is None and "n_rounds" not in given)
         stats = replace(shards.stats(), is_dated=rows.time is not None)
         config, metadata = self._configure(stats, valid.stats() if valid else None)
+        if options.get("gap") is not None and config.validation != "held-out":
+            raise SettingError("`gap=` would do nothing, as no queries are held out")
         [split], how = ([Split()], "") if valid else splits_of(rows, None, config)
         summary = replace(metadata.training, split=how)
-        metadata = replace(metadata, training=summary, seen=remember(rows))
+        metadata = replace(metadata, training=summary, seen=Seen().plus(rows))
         with explaining_lightgbm():
             learner = ClusterLearner(shards, valid, rows, split, config, given.get("n_jobs"))
             self._train(learner, config, [ReportProgress(progress)], metadata, rows)

@@ -11,9 +11,9 @@ import pandas as pd
 from gbranknet.arrays import Floats
 from gbranknet.data.dataset import RankingData
 from gbranknet.data.schema import Schema
-from gbranknet.distributed.cluster import wait_for
+from gbranknet.distributed.cluster import current_client, wait_for
 from gbranknet.distributed.shards import distribute, joined_labels, read_parts
-from gbranknet.errors import NoRowsError, SettingError, import_extra
+from gbranknet.errors import NoRowsError, SettingError
 from gbranknet.estimators.ranker import Ranker
 from gbranknet.io.inputs import given_options
 from gbranknet.metrics.conventions import Conventions
@@ -52,7 +52,7 @@ def evaluate_on_cluster(
     **options: Any,
 ) -> Evaluation:
     """Only ids, labels and scores reach the client. `options` are `load`'s, or conventions."""
-    client = client or import_extra("distributed", "dask").default_client()
+    client = client or current_client()
     changes, options = split_keywords(options)
     if options.get("pairs") is not None:
         raise SettingError("`pairs=` cannot be used on a cluster")

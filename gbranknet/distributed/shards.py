@@ -21,7 +21,7 @@ from gbranknet.data.hashing import Hashes
 from gbranknet.data.schema import OFF, Schema
 from gbranknet.distributed.cluster import wait_for
 from gbranknet.errors import DataError, NoRowsError, SettingError
-from gbranknet.io.inputs import given_options
+from gbranknet.io.inputs import options_for_files
 from gbranknet.io.load import expand, format_of, load, reverses
 from gbranknet.training.checks import DataStats
 
@@ -94,7 +94,7 @@ def distribute(
     """Read `source` on the workers with `load`'s options, and bring split queries together."""
     # Labels are turned round only once their query is whole.
     lower_is_better = options.get("lower_is_better")
-    options = given_options(options) | {"lower_is_better": False, "like": like}
+    options = options_for_files(options) | {"lower_is_better": False, "like": like}
     if like is None:
         source = source.persist() if hasattr(source, "persist") else source
         options |= _columns_of_first_part(client, source, options)

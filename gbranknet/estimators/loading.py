@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import warnings
 from typing import Any
 
@@ -52,10 +51,6 @@ def load_model(path: PathLike) -> Ranker:
             settings["convention"] = Conventions(**settings["convention"])
         model = ESTIMATORS[metadata.kind](**settings)
         model.scorer_, model.metadata_ = _scorer(text, metadata), metadata
-        if (metadata.seen and not re.fullmatch(r"[A-Za-z0-9+/]*", metadata.seen)) or len(
-            metadata.seen or ""
-        ) % 8:
-            raise ValueError("its list of queries is unreadable")
     except (ValueError, LookupError, TypeError, OverflowError) as error:
         raise ModelFileError(f"{path} is damaged: {error}") from None
     if metadata.checkpoint:

@@ -23,7 +23,7 @@ from gbranknet.model.calibration import fit_scale
 from gbranknet.model.forest import Forest
 from gbranknet.model.metadata import Checkpoint, FitSummary, ModelMetadata
 from gbranknet.model.relative import relative_columns, with_relative_features
-from gbranknet.model.seen import remember
+from gbranknet.model.seen import Seen
 from gbranknet.model.trained import TrainedModel, leaks_of
 from gbranknet.training import checks, loop
 from gbranknet.training.bins import no_split
@@ -121,32 +121,27 @@ class Ranker(TrainedModel, BaseEstimator):  # type: ignore[misc]
             raise SettingError("init_model must be a trained model; load_model opens a saved one")
         options = dict(given_options(options), n_jobs=self.n_jobs, position=position, pairs=pairs)
         data = as_data(X, y, qid, like=init_model and init_model.schema, **options)
-        # Grouping the rows keeps the interleaving of queries from changing which rows are sampled.
-        data = checks.for_training(data.weighted(sample_weight, query_weight)).grouped()
-        if valid is not None:
-            valid = with_propensity(checks.for_training(as_data_like(valid, data, options)))
-            checks.warn_of_shared_queries(data.shared_queries(valid), "validation")
-
-        config, metadata = self._configure(
-            DataStats.of(data), DataStats.of(valid) if valid else None
-        )
+        data, valid = self._prepared(data.weighted(sample_weight, query_weight), valid, options)
+        valid_stats = DataStats.of(valid) if valid else None
+        config, metadata = self._configure(DataStats.of(data), valid_stats)
         if config.validation and not valid:
             data = with_propensity(data)
         elif "gap" in options:
             raise SettingError("`gap=` would do nothing, as no queries are held out")
+
         start, fingerprint, seen = COLD, "", None
         if init_model or checkpoint is not None:
             fingerprint = fingerprint_of(data, valid, metadata)
             start = warm_start(init_model, checkpoint, fingerprint, self.kind, config)
             seen, valid = unseen_by(start, data, valid, config)
         relative = relative_columns(data.X, data.schema) if config.preset == "best" else []
-        splits, how = splits_of(
-            data, valid and with_relative_features(valid, relative), config, seen
+        valid = valid and with_relative_features(valid, relative)
+        splits, how = splits_of(data, valid, config, seen)
+        summary, known = (
+            start.summary or replace(metadata.training, split=how),
+            start.seen or Seen(),
         )
-        summary = start.summary or replace(metadata.training, split=how)
-        metadata = replace(
-            metadata, training=summary, relative=relative, seen=remember(data, start.seen or "")
-        )
+        metadata = replace(metadata, training=summary, relative=relative, seen=known.plus(data))
 
         callbacks: list[Callback] = [ReportProgress(progress)]
         if checkpoint is not None:
@@ -233,6 +228,18 @@ class Ranker(TrainedModel, BaseEstimator):  # type: ignore[misc]
         self, data: RankingData, splits: list[Split], config: Config, start: WarmStart
     ) -> Learner:
         raise NotImplementedError
+
+    def _prepared(
+        self, data: RankingData, valid: Data | None, options: dict[str, Any]
+    ) -> tuple[RankingData, RankingData | None]:
+        to_split = valid is None and "n_rounds" not in given_params(self)
+        # Grouping the rows keeps the interleaving of queries from changing which rows are sampled.
+        data = checks.for_training(data, to_split).grouped()
+        if valid is None:
+            return data, None
+        valid = checks.for_training(as_data_like(valid, data, options), to_split=False)
+        checks.warn_of_overlap(data, valid, "validation")
+        return data, with_propensity(valid)
 
     def _configure(self, stats: DataStats, valid: DataStats | None) -> tuple[Config, ModelMetadata]:
         """Check the data, and settle how it is trained on and what the model will say of itself."""

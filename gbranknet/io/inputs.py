@@ -3,15 +3,15 @@
 import inspect
 import os
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from gbranknet.arrays import Matrix, column, finite
-from gbranknet.data.columns import QUERY_NAMES, column_names, usual_name
-from gbranknet.data.dataset import RankingData
+from gbranknet.data.columns import QUERY_NAMES, Table, column_names, usual_name
+from gbranknet.data.dataset import RankingData, count_rows
 from gbranknet.data.features import as_matrix
+from gbranknet.data.request import USUAL
 from gbranknet.data.schema import OFF, Schema
 from gbranknet.errors import DataError, SettingError, unknown
 from gbranknet.io.load import load, with_pairs
@@ -22,11 +22,11 @@ Data: TypeAlias = Any
 
 # The keywords of `load` that other calls pass on. They settle the rest themselves.
 _OWN = {"sources", "like", "require", "n_jobs", "condense"}
-_READING = inspect.signature(load).parameters.keys() - _OWN
+_READING = inspect.signature(load).parameters.keys() - _OWN | {"sample_weight"}
 # Each is an array, or the name of a column.
 _ROLES = ("label", "qid", "doc_id", "position", "propensity", "time", "split_by")
 # Validation or test data may lack these. It finds the roles again by their names, if it has them.
-TRAINING_ONLY = ("pairs", "gap", "position", "propensity", "time", "split_by")
+TRAINING_ONLY = ("pairs", "sample_weight", "gap", "position", "propensity", "time", "split_by")
 # Other libraries' names for keywords of ours.
 _OUR_NAMES = {
     "cv": "folds",
@@ -61,40 +61,34 @@ def as_data(
     if y is not None and "label" in options:
         raise SettingError("y and `label=` both give the labels")
     options |= {name: value for name, value in [("label", y), ("qid", qid)] if value is not None}
-    pairs = options.pop("pairs", None)
+    pairs, gap, weight = (options.pop(name, None) for name in ("pairs", "gap", "sample_weight"))
     arrays = {role: options.pop(role) for role in _ROLES if _is_array(options.get(role))}
-    gap = options.pop("gap", None)
     off = {role: OFF for role in ("position", "propensity", "time") if options.get(role) == OFF}
-    require = set(require) - arrays.keys() - ({"label"} if pairs is not None else set())
+    keys: dict[str, Any] = {role: arrays.pop(role) for role in ("label", "qid") if role in arrays}
+    require = set(require) - ({"label"} if pairs is not None else set())
+    reading: Any = {"like": like, "require": require, "n_jobs": n_jobs, "condense": condense}
+    is_complete = "qid" in keys and require <= keys.keys() and options.keys() <= off.keys()
 
     if isinstance(source, RankingData):
-        if arrays.keys() & {"label", "qid"}:
+        own = {"label": source.y, "qid": source.qid}
+        if not all(np.array_equal(values, own[role]) for role, values in keys.items()):
             raise SettingError("RankingData brings its own y and qid; pass its X to use others")
         _refuse(
             options.keys() - off.keys(), "to RankingData, which is read already; give it to load"
         )
         data = source
-    elif are_files(source) or ("qid" not in arrays and _has_roles(source, like, options)):
-        if "qid" in arrays:
-            raise SettingError("files bring their own query ids, so qid can only name a column")
-        if "label" in arrays:
-            _refuse(options.keys() & {"lower_is_better"}, "to labels that come as an array")
-        options |= {"like": like, "require": require, "n_jobs": n_jobs, "condense": condense}
-        data = load(source, **options, pairs=pairs)
-        if "label" in arrays:
-            data = replace(data, y=finite(arrays["label"], "y", len(data)))
-        pairs, like = None, None  # load has seen to both
+    elif are_files(source):
+        if keys:
+            raise SettingError("files bring their own labels and query ids, so name those columns")
+        data, pairs = load(source, **options, **reading, pairs=pairs), None
+        like = None  # the features may be condensed, and have been seen to
+    elif _has_roles(source, like, options, is_complete):
+        data, pairs = _from_table(source, keys, options | reading | {"pairs": pairs}), None
     else:
-        _refuse(
-            options.keys() - off.keys(),
-            "where X holds only features; it needs a table with a query column",
-        )
-        if "qid" not in arrays and "qid" not in require:
-            arrays["qid"] = np.zeros(np.shape(source)[0], int)
-        y, qid = arrays.get("label"), arrays.get("qid")
-        data = RankingData.from_arrays(source, y, qid, like=like)
+        _refuse(options.keys() - off.keys(), "where X is no table")
+        data = _from_arrays(source, keys, like, "qid" in require)
 
-    data = _with_roles(data, arrays, off, gap)
+    data = _with_roles(data, arrays, off, gap).weighted(weight)
     data = data if like is None else data.conformed_to(like)
     return data if pairs is None else with_pairs(data, pairs, data.schema.layout.decimal)
 
@@ -114,11 +108,11 @@ def as_features(source: Data, like: Schema, **options: Any) -> Matrix:
         or is_triple(source)
         or are_files(source)
         or hasattr(source, "to_delayed")
-        or (like.names is None and _has_roles(source, like, {}))
+        or (like.names is None and _has_roles(source, like, (), False))
     )
     if is_plain and not options:
         return like.conform(*as_matrix(source, like))
-    return as_data(source, like=like, **{"require": (), **options}).X
+    return as_data(source, like=like, require=(), **given_options(options)).X
 
 
 def are_files(source: Data) -> bool:
@@ -129,8 +123,8 @@ def are_files(source: Data) -> bool:
 
 
 def is_triple(source: Data) -> bool:
-    """Whether it is a tuple that starts with a matrix, as (X, y, qid) does and no row does."""
-    return isinstance(source, tuple) and len(source) > 0 and len(np.shape(source[0])) == 2
+    """Whether it is a sequence that starts with a matrix, as (X, y, qid) does and no row does."""
+    return isinstance(source, tuple | list) and len(source) > 0 and _is_matrix(source[0])
 
 
 def given_options(options: Mapping[str, Any], also_known: Collection[str] = ()) -> dict[str, Any]:
@@ -145,6 +139,14 @@ def given_options(options: Mapping[str, Any], also_known: Collection[str] = ()) 
     return {name: value for name, value in options.items() if value is not None}
 
 
+def options_for_files(options: Mapping[str, Any]) -> dict[str, Any]:
+    """`given_options`, for files that are read one by one, whose rows no array can follow."""
+    options = given_options(options)
+    if arrays := [name for name in (*_ROLES, "sample_weight") if _is_array(options.get(name))]:
+        raise SettingError(f"`{arrays[0]}=` cannot be an array here; name a column")
+    return options
+
+
 def _with_roles(
     data: RankingData, arrays: dict[str, Any], off: dict[str, str], gap: Any
 ) -> RankingData:
@@ -157,15 +159,59 @@ def _with_roles(
     return data.with_columns(**changes).with_layout(**off) if changes else data
 
 
-def _has_roles(source: Data, like: Schema | None, options: Mapping[str, Any]) -> bool:
-    """Whether it is a table with more in it than a model's features."""
+def _from_table(frame: Any, keys: dict[str, Any], options: dict[str, Any]) -> RankingData:
+    """Labels and query ids that come as arrays take the place of the table's own."""
+    table, like = Table.of(frame), options["like"]
+    assert table is not None
+    for role, values in keys.items():
+        saved, features = (getattr(like.layout, role), like.names or ()) if like else (None, ())
+        usual = [name for name in table.columns if usual_name(name) in USUAL[role]]
+        options[role] = next(n for n in (saved, *usual, f"({role})") if n and n not in features)
+        table.columns[options[role]] = column(values, role, len(table))
+        if role == "label":
+            options["require"] = {"label", *options["require"]}
+            if saved is None or getattr(values, "name", None) != saved:  # so they are as they seem
+                options.setdefault("lower_is_better", False)
+    return load(table, **options)
+
+
+def _from_arrays(X: Any, keys: dict[str, Any], like: Schema | None, needs_qid: bool) -> RankingData:
+    qid: Any = keys.get("qid")
+    if qid is None and not needs_qid:
+        qid = np.zeros(count_rows(X), int)
+    data = RankingData.from_arrays(X, keys.get("label"), qid, like=like)
+    # The names of Series tell a model which columns to look for in a table.
+    names = {role: getattr(values, "name", None) for role, values in keys.items()}
+    names = {role: name for role, name in names.items() if isinstance(name, str)}
+    if like and like.layout.lower_is_better and like.layout.label == names.get("label", ""):
+        data = data.with_lowest_label_best()
+    elif like and like.layout.lower_is_better:
+        data = data.with_layout(lower_is_better=False)
+    return data.with_layout(**names) if names else data
+
+
+def _has_roles(
+    source: Data, like: Schema | None, options: Collection[str], is_complete: bool
+) -> bool:
+    """Whether it is a table with more than features. `is_complete` says that none is needed."""
     if (names := column_names(source)) is None:
         return False
-    if like is None or options:
-        return True
-    if like.names:
-        return not set(names) <= set(like.names) - {like.layout.qid, like.layout.doc_id}
-    return any(usual_name(name) in QUERY_NAMES for name in names)
+    if like and like.names:
+        return bool(options) or not set(names) <= set(like.names) - {
+            like.layout.qid,
+            like.layout.doc_id,
+        }
+    if is_complete or options or like is None:
+        return not is_complete
+    return len(names) != like.width and any(
+        name == like.layout.qid or usual_name(name) in QUERY_NAMES for name in names
+    )
+
+
+def _is_matrix(X: Any) -> bool:
+    if isinstance(X, list | tuple):
+        return len(X) > 0 and isinstance(X[0], list | tuple | np.ndarray)
+    return len(getattr(X, "shape", ())) == 2
 
 
 def _is_array(role: Any) -> bool:

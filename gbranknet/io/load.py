@@ -15,8 +15,9 @@ from numpy.typing import DTypeLike
 
 from gbranknet.data.columns import Table, usual_name
 from gbranknet.data.dataset import RankingData
+from gbranknet.data.request import ROLES, Request
 from gbranknet.data.schema import OFF, Layout, Schema
-from gbranknet.data.tables import ROLES, Request
+from gbranknet.data.tables import ColumnChoice
 from gbranknet.errors import DataError, SettingError, unknown
 from gbranknet.io.files import PathLike, display_name, uncompressed_name
 from gbranknet.io.svmlight.reader import Condense, SvmlightReader
@@ -135,7 +136,9 @@ def load(
         if index_base is not None or file_format:
             name = "file_format" if file_format else "index_base"
             raise SettingError(f"`{name}=` would do nothing to a table in memory")
-        data = request.resolve(list(table.columns)).apply(replace(table, decimal=layout.decimal))
+        data = ColumnChoice(request, list(table.columns)).apply(
+            replace(table, decimal=layout.decimal)
+        )
         if data.schema.layout.qid is None:
             data = replace(data, qid=np.zeros(len(data), int))  # as for an array of features
         if condense:

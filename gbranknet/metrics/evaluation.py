@@ -16,7 +16,7 @@ from gbranknet.data.columns import column_names
 from gbranknet.data.dataset import RankingData
 from gbranknet.data.splits import clusters
 from gbranknet.data.timeline import with_timeline
-from gbranknet.errors import DataError, SettingError
+from gbranknet.errors import SettingError
 from gbranknet.io.inputs import Data, are_files, as_data, given_options, is_triple
 from gbranknet.metrics.conventions import Conventions
 from gbranknet.metrics.evaluator import Evaluator, defined, weighted_mean
@@ -82,10 +82,7 @@ class Evaluation(dict[str, float]):
     @cached_property
     def clusters(self) -> Ints | None:
         """For each query, a number that it shares with those that it is not independent of."""
-        try:
-            return clusters(with_timeline(self._data))
-        except DataError:  # times that cannot be read must not stop a measurement
-            return clusters(self._data.with_columns(time=None))
+        return clusters(with_timeline(self._data, is_needed=False))
 
     @property
     def is_near_perfect(self) -> bool:

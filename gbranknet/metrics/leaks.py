@@ -24,7 +24,7 @@ def leak_evidence(data: RankingData) -> Any:
     """Counts on a sample, which add up over parts of the data: a sparse column for each feature.
 
     The rows count pairs ordered rightly less wrongly; pairs ordered at all; and for relevant rows
-    and then the rest, those with a value that the first of the rest lacks, and those with none. A
+    and then the rest, those with another value than the first of the rest, and those with none. A
     last column has the numbers of pairs and rows.
     """
     pairs = sample_pairs(data, _MOST_PAIRS)
@@ -45,10 +45,13 @@ def leak_evidence(data: RankingData) -> Any:
     counts = [signs.T @ direction, abs(signs).T @ np.abs(direction)]
 
     relevant, others = as_bits(X[ends[1] : ends[2]]), as_bits(X[ends[2] :])
-    usual = others[0] if len(sides[1]) and not sparse.issparse(X) else 0
-    missing = as_bits(np.array([np.nan]))[0]
-    counts += [_count(rows != usual) for rows in (relevant, others)]
-    counts += [_count(rows == missing) for rows in (relevant, others)]
+    missing, usual = as_bits(np.array([np.nan]))[0], 0
+    if len(sides[1]) and not sparse.issparse(X):
+        usual = others[(others != missing).argmax(axis=0), np.arange(len(columns))]
+    blanks = [_count(rows == missing) for rows in (relevant, others)]
+    for rows, blank in zip((relevant, others), blanks, strict=True):
+        counts.append(_count(rows != usual) - blank * (usual != missing))
+    counts += blanks
     totals = [np.count_nonzero(direction)] * 2 + [*map(len, sides)] * 2
     table = sparse.csr_array(np.c_[np.array(counts), totals])
     columns = np.append(columns, data.schema.width)[table.indices]

@@ -73,6 +73,8 @@ def _migrate_from_1(fields: dict[str, Any], body: str) -> None:
     # Only LightGBM's own list of its parameters names a baseline's objective.
     if baseline := re.search(r"\n\[objective: (lambdarank|rank_xendcg|regression)]", body):
         settings["objective"] = baseline[1]
+        if "\n[bin_construct_sample_cnt: 200000]" in body:  # which the recipe always lowers
+            settings["preset"] = "lightgbm"
     if fields["schema"]["layout"]["lower_is_better"]:  # labels are now 1 / place
         places = {"gain": "linear", "top_grade": 1.0, "relevant_above": 0.0, "relevant_places": 1}
         fields["conventions"] |= places

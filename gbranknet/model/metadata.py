@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from gbranknet.data.schema import Schema
 from gbranknet.metrics.conventions import Conventions
+from gbranknet.model.seen import Seen
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Checkpoint:
 
     fingerprint: str
     tree_counts: list[int]
-    seen_before: str | None = field(default="", repr=False)
+    seen_before: Seen | None = None
 
 
 @dataclass(frozen=True)
@@ -77,16 +78,21 @@ class ModelMetadata:
     training: FitSummary
     relative: list[int] = field(default_factory=list)
     checkpoint: Checkpoint | None = None
-    seen: str | None = field(default=None, repr=False)
+    seen: Seen | None = None
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        training = fields["training"]
+        training, mark = fields["training"], fields["checkpoint"]
         stopping = training["stopping"] and Stopping(**training["stopping"])
         typed: dict[str, Any] = {
             "schema": Schema.from_json(fields["schema"]),
             "conventions": Conventions(**fields["conventions"]),
             "training": FitSummary(**training | {"stopping": stopping}),
-            "checkpoint": fields["checkpoint"] and Checkpoint(**fields["checkpoint"]),
+            "checkpoint": mark and Checkpoint(**mark | {"seen_before": _seen(mark, "seen_before")}),
+            "seen": _seen(fields, "seen"),
         }
         return cls(**fields | typed)
+
+
+def _seen(fields: dict[str, Any], key: str) -> Seen | None:
+    return Seen(**fields[key]) if fields.get(key) else None

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
@@ -29,7 +29,6 @@ from gbranknet.metrics.propensity import with_propensity
 from gbranknet.model.file import write_model
 from gbranknet.model.metadata import FitSummary, ModelMetadata
 from gbranknet.model.relative import source_columns, with_relative
-from gbranknet.model.seen import were_seen
 
 
 class Scorer(Protocol):
@@ -73,7 +72,7 @@ class TrainedModel:
         (3,)
         """
         if are_files(X):
-            return self.predict_file(X, qid=qid, require=(), **options)[1]
+            return self.predict_file(X, qid=qid, require=(), **given_options(options))[1]
         features = self.features_of(X, qid, **options)
         return self.scorer_.score(features, self.n_jobs)
 
@@ -139,6 +138,7 @@ class TrainedModel:
         """
         if k is not None:
             require_count("k", k)
+        options = given_options(options)
         if _is_empty(X):  # a search that found nothing
             has_ids = doc_id is not None or self.schema.layout.doc_id in (column_names(X) or ())
             names = ["qid", "rank", "row", *["doc_id"] * has_ids]
@@ -211,12 +211,8 @@ class TrainedModel:
         """
         changes, options = split_keywords(options)
         rows, scores = self._scored(data, to_measure=True, **options)
-        is_reversed = self.schema.layout.lower_is_better
-        if (
-            isinstance(data, RankingData)
-            and data.source
-            and is_reversed > data.schema.layout.lower_is_better
-        ):
+        is_as_given = not rows.schema.layout.lower_is_better and "lower_is_better" not in options
+        if self.schema.layout.lower_is_better and is_as_given and rows.y.max() > 1:  # 1 / place
             message = "the model took lower labels as better, and this data does not"
             warnings.warn(f"{message}; load(..., like=model) does", DataWarning, stacklevel=2)
         return measure(self, rows, scores, metrics, convention, **changes)
@@ -253,7 +249,7 @@ class TrainedModel:
             return with_relative(matrix, Queries.from_ids(qid, matrix.shape[0]), relative)
         if isinstance(X, np.ndarray) or sparse.issparse(X):
             raise DataError("this model has features relative to the query, so it needs qid")
-        data = as_data(X, like=schema, require=("qid",), **options)
+        data = as_data(X, like=schema, require=("qid",), **given_options(options))
         return with_relative(data.X, data.queries, relative)
 
     def save(self, path: PathLike) -> None:
@@ -369,13 +365,21 @@ def measure(
     """The model's figures, with what makes them too good: queries that it has seen, and leaks."""
     conventions = Conventions.of(convention or model.conventions_.covering(data.y), **changes)
     result = evaluate_data(data, scores, metrics, conventions, model.sigma)
-    result.seen = int(were_seen(data, model.metadata_.seen).sum())
+    result.seen = int(seen_by(model, data).sum())
     result.leaks = leaks_of(model, not result.seen and result.is_near_perfect)
     if result.seen:
         message = f"the model was trained on {result.seen:,} of these {len(data.queries):,} queries"
         warnings.warn(f"{message}, so its figures are too good", DataWarning, stacklevel=3)
     warn_of_leaks(result.leaks)
     return result
+
+
+def seen_by(model: TrainedModel, data: RankingData) -> NDArray[np.bool_]:
+    """Whether it was trained on each query. Of a file of format 1, only the counts can tell."""
+    if seen := model.metadata_.seen:
+        return seen.among(data)
+    counts = model.training_.rows, model.training_.queries
+    return np.full(len(data.queries), counts == (len(data), len(data.queries)))
 
 
 def leaks_of(model: TrainedModel, is_near_perfect: bool) -> dict[str, str]:

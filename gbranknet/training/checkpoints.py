@@ -8,6 +8,8 @@ import time
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 
+import numpy as np
+
 from gbranknet.data.dataset import RankingData
 from gbranknet.data.splits import Mask
 from gbranknet.errors import SettingError
@@ -15,7 +17,7 @@ from gbranknet.io.files import PathLike, check_output
 from gbranknet.model.file import metadata_json, read_model, write_model
 from gbranknet.model.forest import Forest
 from gbranknet.model.metadata import Checkpoint, FitSummary, ModelMetadata
-from gbranknet.model.seen import were_seen
+from gbranknet.model.seen import Seen
 from gbranknet.model.trained import TrainedModel
 from gbranknet.training.callbacks import Callback, Round
 from gbranknet.training.config import Config
@@ -33,7 +35,7 @@ class WarmStart:
     initial: list[str] = field(default_factory=list)
     unfinished: list[list[str]] = field(default_factory=list)
     summary: FitSummary | None = None
-    seen: str | None = ""  # the initial model's training queries; None if it does not list them
+    seen: Seen | None = field(default_factory=Seen)  # by the initial model; None if unknown
 
     def with_trees(self, resumed: list[str]) -> Forest | None:
         trees = self.initial + resumed
@@ -81,6 +83,8 @@ def warm_start(
         raise SettingError("only a model of trees can be continued")
     if saved.checkpoint and saved.checkpoint.fingerprint == fingerprint:
         return _resumed(forest, saved.training, saved.checkpoint)
+    if saved.checkpoint:
+        log.info("the initial model is the checkpoint of another fit, so trees are added to it")
     if saved.relative or config.members > 1:
         raise SettingError("the preset 'best' cannot add trees to a model, or have any added")
     return WarmStart(forest, forest.trees, seen=saved.seen)
@@ -90,9 +94,8 @@ def unseen_by(
     start: WarmStart, data: RankingData, valid: RankingData | None, config: Config
 ) -> tuple[Mask, RankingData | None]:
     """The training queries that the initial model has seen, and `valid` without any such."""
-    seen = were_seen(data, start.seen)
-    if start.seen is None:  # any of them may have been, so none can be called held out
-        seen[:] = True
+    # A model that lists none may have seen any.
+    seen = start.seen.among(data) if start.seen else np.ones(len(data.queries), bool)
     if config.validation and not valid and seen.any():
         cause = (
             "does not list its queries"
@@ -100,7 +103,7 @@ def unseen_by(
             else f"has seen {seen.sum():,} queries"
         )
         log.info("the initial model %s, so those are not held out; `valid=` gives others", cause)
-    if valid and (stale := were_seen(valid, start.seen)).any():
+    if valid and start.seen and (stale := start.seen.among(valid)).any():
         if not (valid.usable_queries() & ~stale).any():
             raise valid.error("the initial model was trained on these validation queries")
         log.info(

@@ -12,6 +12,7 @@ from gbranknet.data.schema import Schema
 from gbranknet.data.timeline import with_timeline
 from gbranknet.errors import DataError, DataWarning
 from gbranknet.metrics.leaks import leak_evidence, likely_leaks, warn_of_leaks
+from gbranknet.model.seen import Seen
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,9 @@ class DataStats:
         return replace(self, **{name: getattr(self, name) + getattr(other, name) for name in sums})
 
 
-def for_training(data: RankingData) -> RankingData:
+def for_training(data: RankingData, to_split: bool = True) -> RankingData:
     """With what splitting needs worked out once, for all the parts that are cut from it."""
-    return with_timeline(data.without_weightless_rows().with_hashes())
+    return with_timeline(data.without_weightless_rows().with_hashes(), to_split)
 
 
 def check_pairs(stats: DataStats) -> None:
@@ -87,6 +88,14 @@ def check_training_data(stats: DataStats) -> dict[str, str]:
     leaks = likely_leaks(stats.evidence, stats.schema)
     warn_of_leaks(leaks)
     return leaks
+
+
+def warn_of_overlap(data: RankingData, other: RankingData, role: str) -> None:
+    """Of queries in both, by their ids or else by their content."""
+    warn_of_shared_queries(shared := data.shared_queries(other), role)
+    if not shared and (repeats := Seen().plus(data).among(other).sum()):
+        message = f"{repeats:,} {role} queries repeat training queries, so its figures are too good"
+        warnings.warn(message, DataWarning, stacklevel=3)
 
 
 def warn_of_shared_queries(shared: int, role: str) -> None:

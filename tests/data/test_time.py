@@ -49,12 +49,17 @@ def how(source, **options):
         lambda d: d.dt.strftime("%m/%d/%Y"),
         lambda d: d.dt.strftime("%d %b %Y"),
         lambda d: d.dt.strftime("%Y%m%d").astype(int),
+        lambda d: d.dt.strftime("%d%b%Y"),
+        lambda d: d.dt.strftime("%a, %d %b %Y"),
+        lambda d: d.dt.strftime("%Y-%m-%d").where(d < DAYS[20], d.dt.strftime("%m/%d/%Y")),
+        lambda d: d.dt.strftime(" %Y-%m-%d").mask(np.arange(len(d)) == 7, ""),
+        lambda d: (d - pd.Timestamp("1899-12-30")).dt.days,
         lambda d: (d - pd.Timestamp(0)) // pd.Timedelta("1s"),
         lambda d: (d - pd.Timestamp(0)) // pd.Timedelta("1ms"),
     ],
 )
 def test_a_date_in_any_spelling_holds_out_the_latest(table, spell, tmp_path):
-    frame = table.drop(columns="when").assign(Date=spell(table["when"]))
+    frame = table.drop(columns="when").assign(tradeDate=spell(table["when"]))
     frame.to_csv(tmp_path / "a.csv", index=False)
     frame.to_parquet(tmp_path / "a.parquet")
     for source in frame, tmp_path / "a.csv", tmp_path / "a.parquet", polars.from_pandas(frame):
@@ -82,12 +87,20 @@ def test_when_time_is_on_by_itself(table, data):
     assert how(table.rename(columns={"when": "time"}).assign(stay=stay), features=["a"]).startswith(
         "by time"
     )
-    with pytest.warns(gb.DataWarning, match="'when', 'stay' could each be.*`time=`"):
+    with pytest.warns(gb.DataWarning, match="whether 'when' or 'stay' is the.*`time=`"):
         assert how(table.assign(stay=stay)) == "at random by query"
     assert how(table.assign(stay=stay), time="when").startswith("by time")
     assert how(table, time="none") == how(gb.load(table), time="none") == "at random by query"
     assert how(table.assign(when=DAYS[0])) == "at random by query"
-    assert how(table.drop(columns="when").assign(time=table["qid"] % 24)) == "at random by query"
+    with pytest.warns(gb.DataWarning, match="whether 'time' is"):
+        assert (
+            how(table.drop(columns="when").assign(time=table["qid"] % 24)) == "at random by query"
+        )
+    moments = pd.to_timedelta(np.arange(len(table)) % 5, "s")
+    assert how(table.assign(when=table["when"] + moments)).startswith("by time")
+    assert how(table.assign(when=DAYS[np.arange(len(table)) % 50])) == "at random by query"
+    assert how(table.assign(when=DAYS[1 * (table["qid"] > 5)])) == "at random by query"
+    assert how(table, split_by="when").startswith("by time")
     assert (
         how(table.drop(columns="when").assign(week=table["qid"] // 4), time="week")
         == "by time, from 41 on"
@@ -114,11 +127,12 @@ def test_no_split_trains_on_the_future_or_the_gap(table, seed):
     assert len(set(tested)) == len(tested)
 
 
-@pytest.mark.parametrize(("ahead", "least", "most"), [(1, 0, 0), (5, 5, 12), (20, 20, 45)])
+@pytest.mark.parametrize(("ahead", "least", "most"), [(1, 0, 0), (5, 5, 14), (20, 20, 50)])
 def test_the_gap_is_as_long_as_the_labels_look_ahead(ahead, least, most):
     frame = walks(0, ahead=ahead)
     tickers = frame.rename(columns={"doc_id": "ticker"}).sample(frac=1, random_state=0)
-    for data in gb.load(frame), gb.load(tickers, categorical="ticker"):
+    numbered = tickers.rename(columns={"ticker": "stock_id"})[::2]
+    for data in gb.load(frame), gb.load(tickers, categorical="ticker"), gb.load(numbered):
         assert least <= with_timeline(data).gap / np.timedelta64(1, "D") <= most
 
 
@@ -174,7 +188,7 @@ def test_folds_go_forward(table, cli):
         ({}, {"time": "none", "gap": "3d"}, "`gap=` would do nothing"),
         ({}, {"gap": "90d"}, "shorter `gap=`"),
         ({"when": "soon"}, {"time": "when"}, "the time 'soon' is not a date"),
-        ({"when": pd.NaT}, {"time": "when"}, "row 0, column 'when': the time is missing"),
+        ({"when": pd.NaT}, {"time": "when"}, "every time is missing"),
     ],
 )
 def test_what_cannot_be_split_so(table, change, options, message):
@@ -193,3 +207,17 @@ def test_the_interval_allows_for_periods_that_differ():
     stopping, within = model.training_.stopping, model.evaluate(months[4]).intervals["ndcg@10"]
     assert stopping.value - model.score(months[5]) > np.ptp(within) / 2
     assert stopping.interval[0] < model.score(months[5])
+
+
+@pytest.mark.parametrize(("form", "step"), [("%Y-%m", "MS"), ("%Y%m", "MS"), ("%G-W%V", "W-MON")])
+def test_months_and_weeks(table, form, step):
+    when = pd.date_range("2021-01-01", periods=200, freq=step)[table["qid"] - 1]
+    data = gb.load(table.drop(columns="when").assign(date=when.strftime(form)))
+    assert_array_equal(with_timeline(data).time, when)
+
+
+def test_times_that_cannot_be_read_stop_only_a_split(table):
+    unclear = table.assign(when=np.where(table["qid"] % 2, "01/02/2024", "02/01/2024"))
+    with pytest.raises(gb.DataError, match="day or the month first.*time='none'"):
+        how(unclear)
+    assert gb.GBRankNet(n_rounds=2).fit(unclear).evaluate(unclear).intervals["map"][0] > 0

@@ -112,6 +112,8 @@ def test_labels_and_queries_as_columns_or_arrays(data):
         (features, data.y, data.qid),
         (table, "y", "q"),
         (features.assign(qid=data.qid), data.y),
+        (features.assign(label=data.y), None, data.qid),
+        (features.assign(y=data.y), "y", data.qid),
         (table.rename(columns={"y": "label"}), data.y, "q"),
     ]:
         assert_array_equal(quick().fit(*arguments).predict(features), expected)
@@ -167,16 +169,42 @@ def test_a_model_of_arrays_finds_a_tables_roles_by_their_usual_names(data):
         (lambda d, f: gb.compare(d, test=d, folds=3), "`folds=` would do nothing"),
         (lambda d, f: gb.tune(d, keep=["num_leafs"]), "did you mean 'num_lea"),
         (lambda d, f: quick().fit(f, n_jobs=2), "unknown keyword 'n_jobs'"),
-        (lambda d, f: quick().fit(d, d.y), "brings its own y"),
+        (lambda d, f: quick().fit(d, -d.y), "brings its own y"),
         (lambda d, f: quick().fit(d.X, d.y, d.qid, weight=d.y), "as `sample_weight=`"),
-        (lambda d, f: quick().fit(d.X, d.y, d.qid, ignore="f1"), "X holds only features"),
-        (lambda d, f: quick().fit(CLEAN, qid=d.qid), "files bring their own query ids"),
+        (lambda d, f: quick().fit(d.X, d.y, d.qid, ignore="f1"), "X is no table"),
+        (lambda d, f: quick().fit(CLEAN, qid=d.qid), "files bring their own labels and query ids"),
         (lambda d, f: quick().fit(f).predict(f, categorical="age"), "the model has settled"),
         (lambda d, f: gb.load(f, index_base=0), "`index_base=` would do nothing"),
         (lambda d, f: gb.load(CLEAN, decimal=","), "`decimal=` would do nothing"),
+        (lambda d, f: quick().fit(d).rank(None), "not NoneType"),
+        (lambda d, f: quick().fit(d).predict(d.X, n_jobs=3), "unknown keyword 'n_jobs'"),
         (lambda d, f: gb.inspect(7), "a path, a table, RankingData or arrays, not int"),
     ],
 )
 def test_what_would_be_ignored_is_refused(call, message, data):
     with pytest.raises(gb.SettingError, match=message):
         call(data, pd.read_csv(CLEAN.with_suffix(".csv")))
+
+
+def test_arrays_beside_a_table_leave_it_its_saved_roles(races):
+    table = races.assign(stake=1 + races["race"] % 3)
+    model = quick().fit(table, **ROLES, weight="stake")
+    expected, features = model.score(table), table[["form", "going"]]
+    assert (
+        model.score(table, table["place"])
+        == model.score(table, table["place"], table["race"])
+        == expected
+    )
+    assert (
+        model.score(table, gb.load(table, like=model).y) == expected
+    )  # these are turned round already
+    assert model.score(features, table["place"], table["race"], table["stake"]) == expected
+    assert model.evaluate(races, sample_weight=table["stake"])["ndcg@10"] == expected
+    assert model.rank(table, table["race"].to_numpy()).equals(model.rank(table))
+    with pytest.warns(gb.DataWarning, match="took lower labels as better"):
+        model.evaluate((features, table["place"].to_numpy(), table["race"]))
+
+
+def test_a_model_of_series_finds_them_again_in_a_table(races):
+    model = quick().fit(races[["form"]], -races["place"], races["race"])
+    assert len(model.rank(races, k=2)) == 120

@@ -27,14 +27,14 @@ def races():
     return pd.DataFrame({"qid": race, "label": 12 - place, "draw": rng.random(3600), **calls})
 
 
-@pytest.mark.parametrize("otherwise", [np.nan, 0, -1])
+@pytest.mark.parametrize("otherwise", [np.nan, 0, -1, np.tile([np.nan, 0, 0, 0], 1000)])
 @pytest.mark.parametrize("least", [1, 5])
 def test_a_column_that_only_relevant_rows_have(hotel, otherwise, least):
     paid = np.where(hotel["label"] >= least, 50 + np.arange(len(hotel)) % 97, otherwise)
     data = gb.load(hotel.assign(paid=paid))
     for form in (
         data,
-        data.with_columns(X=sparse.csr_matrix(data.X * 1) if otherwise == 0 else data.X),
+        data.with_columns(X=sparse.csr_matrix(data.X) if np.any(otherwise == 0) else data.X),
     ):
         with pytest.warns(gb.DataWarning, match="'paid' .*leak"):
             assert list(gb.GBRankNet(n_rounds=1).fit(form).training_.leaks) == ["paid"]

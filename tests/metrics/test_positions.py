@@ -123,3 +123,10 @@ def test_given_propensities(cli):
 def test_a_log_that_cannot_tell_position_from_relevance(log, cause):
     with pytest.warns(gb.DataWarning, match=f"cannot tell position from relevance, as {cause}"):
         gb.GBRankNet(max_rounds=2).fit(log)
+
+
+def test_a_model_that_takes_the_position_as_a_feature_can_be_compared():
+    train, test = shop(1, 300)[0], shop(2, 300)[0]
+    old = gb.GBRankNet(n_rounds=5).fit(train, features=["stars", "position"])
+    result = gb.compare(train, {"old": old, "new": gb.GBRankNet(n_rounds=5)}, test=test)
+    assert result.results["old"].scores.tolist() == old.predict(test).tolist()

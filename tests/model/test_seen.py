@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from reference import CLEAN, ROOT
 from scipy import sparse
 
 import gbranknet as gb
-from gbranknet.model.seen import remember, were_seen
+from gbranknet.model.seen import Seen
 
 
 @pytest.fixture(scope="module")
@@ -18,14 +19,14 @@ def both(data, unseen):
 
 def test_the_hashes_in_saved_models_stay_as_they_are():
     model = gb.load_model(ROOT / "tests" / "models" / "format-2-trees.txt")
-    assert model.metadata_.seen == remember(gb.load(CLEAN))
+    assert model.metadata_.seen == Seen().plus(gb.load(CLEAN))
 
 
 @pytest.mark.parametrize("held_as", [np.asarray, np.asfortranarray, np.float32, sparse.csr_matrix])
 def test_queries_are_known_by_content_alone(model, both, held_as):
     shuffled = both.take(np.random.default_rng(0).permutation(len(both)))
     renamed = replace(shuffled, X=held_as(shuffled.X)).with_query_prefix("other")
-    assert were_seen(renamed, model.metadata_.seen).tolist() == [
+    assert model.metadata_.seen.among(renamed).tolist() == [
         "u" not in q for q in renamed.queries.ids
     ]
 
@@ -57,7 +58,7 @@ def test_a_continued_model_stops_on_new_queries(data, both, dated):
     overfit = gb.GBRankNet(n_rounds=300, num_leaves=31, extra_trees=False).fit(data)
     model = gb.GBRankNet(max_rounds=5).fit(both, init_model=overfit, **options)
     assert model.training_.stopping.value < 0.92 < 0.98 < overfit.score(data)
-    assert were_seen(both, model.metadata_.seen).all()
+    assert model.metadata_.seen.among(both).all()
     assert gb.GBRankNet(max_rounds=5).fit(data, init_model=overfit).training_.stopping is None
 
 
@@ -73,7 +74,7 @@ def test_a_model_that_lists_none_may_have_seen_any(model, data):
     old = gb.load_model(ROOT / "tests" / "models" / "format-1-stopped.txt")
     three = replace(data, X=data.X[:, :3], schema=old.schema)
     assert gb.GBRankNet(max_rounds=2).fit(three, init_model=old).training_.stopping is None
-    assert "old does not list the queries" in str(
+    assert "old does not list its training queries" in str(
         gb.compare(three, {"old": old, "new": "linear"}, folds=2)
     )
 
@@ -85,3 +86,35 @@ def test_the_fingerprint_covers_every_row():
         X[row, 3] = np.nextafter(X[row, 3], 9)
         assert replace(data, X=X).fingerprint() != data.fingerprint()
     assert replace(data, X=np.asfortranarray(data.X)).fingerprint() == data.fingerprint()
+
+
+def test_other_labels_do_not_make_a_query_new(model, data):
+    assert model.evaluate(replace(data, y=1.0 * (data.y > 1))).seen == 60
+
+
+def test_coarse_features_alone_do_not_make_one_old():
+    old, new = (gb.make_ranking(400, 12, 2, random_state=seed) for seed in (0, 1))
+    old, new = (replace(d, X=1.0 * (d.X[:, :1] > 0)) for d in (old, new))
+    seen = Seen().plus(old)
+    assert seen.among(old).all()
+    assert seen.among(new).mean() < 0.1
+
+
+def test_a_search_is_known_by_its_text_until_the_models_last_time(data):
+    log = pd.DataFrame(data.X).assign(
+        qid=data.qid, label=data.y, query=[f"Shoe {q}" for q in data.qid]
+    )
+    again = log.assign(qid=data.qid + 100, query=log["query"].str.lower(), hour=1)
+    model = gb.GBRankNet(n_rounds=2).fit(log.assign(hour=0))
+    assert model.evaluate(again).seen == 60
+    with pytest.warns(gb.DataWarning, match="60 validation queries repeat training queries"):
+        gb.GBRankNet(max_rounds=2).fit(log.assign(hour=0), valid=again)
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(data.qid, "D")
+    model.fit(log.assign(hour=0, date=days))
+    assert model.evaluate(again.assign(date=days + pd.Timedelta(days=45))).seen == 15
+
+
+def test_a_file_of_format_1_is_known_by_its_counts():
+    path = ROOT / "tests" / "models" / "format-1-stopped.txt"
+    with pytest.raises(gb.SettingError, match="was trained on 6 of these"):
+        gb.compare(CLEAN, [path, "linear"], folds=2)

@@ -12,8 +12,9 @@ import numpy as np
 
 from gbranknet.data.columns import Table
 from gbranknet.data.dataset import RankingData
+from gbranknet.data.request import Request
 from gbranknet.data.schema import require_features
-from gbranknet.data.tables import Request
+from gbranknet.data.tables import ColumnChoice
 from gbranknet.errors import NoRowsError
 from gbranknet.io.files import PathLike, display_name, naming, open_input, uncompressed_name
 from gbranknet.io.tables.delimited import Delimited
@@ -57,7 +58,7 @@ def read_tables(
             for path, kind in zip(paths, kinds, strict=True)
         ]
         with naming(paths[0]):
-            columns = request.resolve(files[0].names)
+            columns = ColumnChoice(request, files[0].names)
         columns.spare = [name for name in columns.spare if all(name in f.names for f in files)]
         rows = cells and max(cells // len(files[0].names), 1)
         waiting: list[tuple[PathLike, Table]] = []
