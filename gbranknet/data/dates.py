@@ -31,6 +31,8 @@ def are_dates(values: NDArray[Any], numbers_too: bool = False) -> bool:
     """
     if values.dtype.kind == "M":
         return not np.isnat(values).all()
+    if values.dtype.kind in "iub" and not numbers_too and not 19e6 < values[0] < 21e6:
+        return False  # as most query ids are, and at no cost
     for part in values[:100], values:  # the first rows settle nearly every column
         words = _words(pd.unique(part)).dropna()
         are_spelt = not len(words) or words.str.fullmatch(_ANY_DATE).all()

@@ -3,9 +3,11 @@
 import re
 import warnings
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from gbranknet.arrays import Floats
 from gbranknet.data.columns import Table, as_text, names_an_id, usual_name
@@ -71,7 +73,7 @@ def item_column(table: Table, names: list[str], queries: Queries) -> str | None:
 def is_query_text(table: Table, name: str, queries: Queries) -> bool:
     """Text with one value for each query, and either a usual name or many phrases."""
     values = table.columns[name]
-    if values.dtype.kind != "O" or not isinstance(values[pd.notna(values).argmax()], str):
+    if values.dtype.kind != "O" or not isinstance(_first(values), str):
         return False
     if not is_constant(table, name, queries) or table.kind(name) in ("dates", "number"):
         return False
@@ -101,7 +103,7 @@ def _dates_the_queries(table: Table, name: str, queries: Queries) -> bool:
     values, is_named = table.columns[name], _suggests_time(name)
     if values.dtype.kind not in ("MOfiu" if is_named else "MO"):
         return False
-    is_nested = isinstance(values[pd.notna(values[:100]).argmax()], list | dict | np.ndarray)
+    is_nested = isinstance(_first(values), list | dict | np.ndarray)
     if is_nested or not are_dates(values, is_named):
         return False
     if is_constant(table, name, queries):
@@ -112,6 +114,11 @@ def _dates_the_queries(table: Table, name: str, queries: Queries) -> bool:
         apart, span = np.abs(own - first), np.nanmax(first) - np.nanmin(first)
         return bool(np.mean(apart <= span / 100) > 0.95)
     return False
+
+
+def _first(values: NDArray[Any]) -> Any:
+    """The first that is not missing."""
+    return values[0] if pd.notna(values[:1])[0] else values[pd.notna(values).argmax()]
 
 
 def _suggests_time(name: str) -> bool:

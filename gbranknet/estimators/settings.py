@@ -1,6 +1,7 @@
 """The settings that a user has changed on an estimator."""
 
 import inspect
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,9 +11,11 @@ from gbranknet.training.parameters import main_name
 
 E = TypeVar("E")
 
+_signature = cache(inspect.signature)
+
 
 def defaults_of(estimator: Any) -> dict[str, Any]:
-    parameters = inspect.signature(type(estimator)).parameters.values()
+    parameters = _signature(type(estimator)).parameters.values()
     return {p.name: p.default for p in parameters if p.kind != p.VAR_KEYWORD}
 
 
