@@ -11,7 +11,7 @@ from gbranknet.training.parameters import main_name
 
 E = TypeVar("E")
 
-_signature = cache(inspect.signature)
+_signature: Any = cache(inspect.signature)
 
 
 def defaults_of(estimator: Any) -> dict[str, Any]:

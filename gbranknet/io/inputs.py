@@ -89,6 +89,8 @@ def as_data(
         data = _from_arrays(source, keys, like, "qid" in require)
 
     data = _with_roles(data, arrays, off, gap).weighted(weight)
+    if like and like.layout.propensity == OFF and data.propensity is None:
+        data = data.with_layout(propensity=OFF)  # as a table is read for such a model
     data = data if like is None else data.conformed_to(like)
     return data if pairs is None else with_pairs(data, pairs, data.schema.layout.decimal)
 

@@ -130,3 +130,11 @@ def test_a_model_that_takes_the_position_as_a_feature_can_be_compared():
     old = gb.GBRankNet(n_rounds=5).fit(train, features=["stars", "position"])
     result = gb.compare(train, {"old": old, "new": gb.GBRankNet(n_rounds=5)}, test=test)
     assert result.results["old"].scores.tolist() == old.predict(test).tolist()
+
+
+def test_raw_clicks_once_asked_for_hold_for_the_validation_data_and_the_model():
+    train, valid = gb.load(shop(1, 300)[0]), gb.load(shop(2, 300)[0])
+    model = gb.GBRankNet(max_rounds=3).fit(train, valid=valid, propensity="none")
+    raw = gb.evaluate(valid.y, model.predict(valid), valid.qid)["ndcg@10"]
+    assert model.training_.stopping.value == pytest.approx(raw)
+    assert model.score(valid) == raw
