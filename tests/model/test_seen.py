@@ -115,6 +115,6 @@ def test_a_search_is_known_by_its_text_until_the_models_last_time(data):
 
 
 def test_a_file_of_format_1_is_known_by_its_counts():
-    path = ROOT / "tests" / "models" / "format-1-stopped.txt"
+    path = ROOT / "tests" / "models" / "format-1-regression.txt"  # trained on the clean file
     with pytest.raises(gb.SettingError, match="was trained on 6 of these"):
         gb.compare(CLEAN, [path, "linear"], folds=2)
