@@ -15,6 +15,11 @@ Ids: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any  # a two-dimensional NumPy array or a SciPy CSR matrix
 
 
+def column_counts(truths: Matrix) -> Ints:
+    """How many entries of each column are true."""
+    return np.asarray(truths.sum(axis=0)).ravel()
+
+
 def column(values: ArrayLike, name: str, length: int | None = None) -> NDArray[Any]:
     """`values` as a one-dimensional array, of `length` entries if that is given."""
     array = np.asarray(values)

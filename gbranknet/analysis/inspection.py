@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from gbranknet.analysis.tables import Displayed, TextTable
-from gbranknet.arrays import Floats, Ints, Matrix
+from gbranknet.arrays import Floats, Ints, column_counts
 from gbranknet.data.dataset import RankingData
 from gbranknet.data.hashing import CELLS_AT_ONCE, as_bits, row_hashes
 from gbranknet.data.splits import hold_out, sample_queries
@@ -179,14 +179,10 @@ def _scan(data: RankingData) -> tuple[Any, Any, Ints]:
         rows = as_bits(data.X[start : start + step])
         leaders, back = np.unique(firsts[start : start + step], return_inverse=True)
         heads = as_bits(data.X[np.append(leaders, 0)])
-        varies_inside += _counts(rows != heads[back])
-        varies += _counts(heads[1:] != heads[:-1])
-        missing += _counts(rows == as_bits(np.array([np.nan]))[0])
+        varies_inside += column_counts(rows != heads[back])
+        varies += column_counts(heads[1:] != heads[:-1])
+        missing += column_counts(rows == as_bits(np.array([np.nan]))[0])
     return varies + varies_inside > 0, varies_inside > 0, missing
-
-
-def _counts(truths: Matrix) -> Ints:
-    return np.asarray(truths.sum(axis=0)).ravel()
 
 
 def _labels(labels: Floats) -> dict[str, float]:

@@ -76,7 +76,11 @@ class Queries:
 
     def first_rows(self) -> Ints:
         """For each row, the first row of its query."""
-        return self.expand(self.rows[self.bounds[:-1]])
+        return self.expand(self.leading_rows())
+
+    def leading_rows(self) -> Ints:
+        """For each query, its first row."""
+        return self.rows[self.bounds[:-1]]
 
     def reduce(self, operation: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
         """One value for each query, from one for each row."""
@@ -99,6 +103,10 @@ class Queries:
     def vary(self, values: Floats) -> NDArray[np.bool_]:
         """Whether each query holds two different values, NaN aside."""
         return self.reduce(np.fmax, values) > self.reduce(np.fmin, values)
+
+    def are_distinct(self, codes: Ints) -> bool:
+        """Whether no query holds a code twice. Codes are from `pd.factorize`."""
+        return bool(pd.Index(self.numbers() * (codes.max() + 1) + codes).is_unique)
 
     def weights(self, row_weights: Floats) -> Floats:
         """Each query's weight: the mean over those of its rows that weigh anything."""

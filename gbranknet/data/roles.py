@@ -64,8 +64,7 @@ def item_column(table: Table, names: list[str], queries: Queries) -> str | None:
     """An id, such as a stock's, that recurs in many queries but never within one."""
     for name in filter(names_an_id, names):
         codes, distinct = pd.factorize(table.text(name))
-        is_once = pd.Index(queries.numbers() * len(distinct) + codes).is_unique
-        if is_once and len(distinct) <= len(codes) / 2:
+        if queries.are_distinct(codes) and len(distinct) <= len(codes) / 2:
             return name
     return None
 

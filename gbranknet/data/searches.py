@@ -41,7 +41,8 @@ def searches(data: RankingData, fewest: int = 0) -> Ints:
         found.append(_linked_by_value(queries.expand(texts_of(data)), queries))
     group = np.arange(len(queries))
     for more in map(without_large, found):  # one kind of link that joins all must not hide another
-        joined = _components(np.tile(np.arange(len(group)), 2), np.r_[group, more + 2 * len(group)])
+        keys = np.r_[group, more + 2 * len(group)]
+        joined = _components(np.tile(np.arange(len(group)), 2), keys, len(group))
         is_small = without_large(joined) < len(group)
         group = pd.factorize(np.where(is_small, joined, len(group) + group))[0]
     return group
@@ -50,7 +51,7 @@ def searches(data: RankingData, fewest: int = 0) -> Ints:
 def texts_of(data: RankingData) -> Ids:
     """Each query's text, in lower case and with single spaces."""
     assert data.query_text is not None
-    codes, texts = pd.factorize(data.query_text[data.queries.rows[data.queries.bounds[:-1]]])
+    codes, texts = pd.factorize(data.query_text[data.queries.leading_rows()])
     return np.array([" ".join(text.lower().split()) for text in texts], object)[codes]  # type: ignore[no-any-return]
 
 
@@ -61,12 +62,11 @@ def _linked_by_value(values: Ids, queries: Queries) -> Ints:
     return _components(queries.numbers()[known], codes[known], len(queries))
 
 
-def _components(query: Ints, key: Ints, n_queries: int | None = None) -> Ints:
+def _components(query: Ints, key: Ints, n_queries: int) -> Ints:
     """Numbers from 0, equal for the queries that a chain of shared keys joins."""
-    first_key = query.max() + 1 if n_queries is None else n_queries
-    size = first_key + key.max(initial=0) + 1
-    links = sparse.coo_array((np.ones(len(query), bool), (query, first_key + key)), (size, size))
-    return pd.factorize(connected_components(links, directed=False)[1][:first_key])[0]  # type: ignore[no-any-return]
+    size = n_queries + key.max(initial=0) + 1
+    links = sparse.coo_array((np.ones(len(query), bool), (query, n_queries + key)), (size, size))
+    return pd.factorize(connected_components(links, directed=False)[1][:n_queries])[0]  # type: ignore[no-any-return]
 
 
 def _linked_by_documents(doc_id: Ids, queries: Queries) -> Ints:

@@ -163,7 +163,7 @@ def _cuts(times: NDArray[np.generic], shares: ArrayLike) -> NDArray[np.generic]:
 
 def _query_times(data: RankingData) -> NDArray[Any]:
     assert data.time is not None
-    return data.time[data.queries.rows[data.queries.bounds[:-1]]]
+    return data.time[data.queries.leading_rows()]
 
 
 def _rows(data: RankingData, train: Mask, test: Mask) -> tuple[Ints, Ints]:

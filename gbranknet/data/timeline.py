@@ -99,7 +99,7 @@ def _items(data: RankingData) -> Ints:
         if ids is not None:
             return np.asarray(pd.factorize(ids, use_na_sentinel=False)[0], np.int64)
     for column in data.schema.categorical_columns:
-        codes, names = pd.factorize(data.X[:, column], use_na_sentinel=False)
-        if pd.Index(data.queries.numbers() * len(names) + codes).is_unique:
+        codes = pd.factorize(data.X[:, column], use_na_sentinel=False)[0]
+        if data.queries.are_distinct(codes):
             return np.asarray(codes, np.int64)
     return data.queries.in_row_order(data.queries.places())

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from gbranknet.arrays import Floats, Ints, Matrix
+from gbranknet.arrays import Floats, Ints, column_counts
 from gbranknet.data.dataset import RankingData
 from gbranknet.data.hashing import as_bits
 from gbranknet.data.schema import Schema
@@ -48,9 +48,9 @@ def leak_evidence(data: RankingData) -> Any:
     missing, usual = as_bits(np.array([np.nan]))[0], 0
     if len(sides[1]) and not sparse.issparse(X):
         usual = others[(others != missing).argmax(axis=0), np.arange(len(columns))]
-    blanks = [_count(rows == missing) for rows in (relevant, others)]
+    blanks = [column_counts(rows == missing) for rows in (relevant, others)]
     for rows, blank in zip((relevant, others), blanks, strict=True):
-        counts.append(_count(rows != usual) - blank * (usual != missing))
+        counts.append(column_counts(rows != usual) - blank * (usual != missing))
     counts += blanks
     totals = [np.count_nonzero(direction)] * 2 + [*map(len, sides)] * 2
     table = sparse.csr_array(np.c_[np.array(counts), totals])
@@ -111,7 +111,3 @@ def _relevant_and_other_rows(data: RankingData) -> list[Ints]:
     counts = queries.expand(queries.reduce(np.maximum, is_above))
     sides = np.flatnonzero(is_above), np.flatnonzero(~is_above & counts)
     return [rows[:: len(rows) // _MOST_ROWS + 1] for rows in sides]
-
-
-def _count(truths: Matrix) -> Ints:
-    return np.asarray(truths.sum(axis=0)).ravel()
