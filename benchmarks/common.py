@@ -10,6 +10,9 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 import gbranknet as gb
 from gbranknet.jit.threads import thread_count
 
@@ -20,13 +23,34 @@ SUITE = {
     "mslr": "mslr/*",
     "yahoo": "yahoo-sample/rank.t*[nt]",
 }
+TABLES = {
+    "news": "news_ebnerd",
+    "grocery": "grocery_rebuy",
+    "boats": "race_boats",
+    "robust03": "search_robust03",
+    "homedepot": "product_homedepot",
+}
+
+
+def data_folder() -> Path:
+    if "GBRANKNET_DATA" not in os.environ:
+        sys.exit("set GBRANKNET_DATA to the folder of real ranking data")
+    return Path(os.environ["GBRANKNET_DATA"])
 
 
 def real_set(name: str) -> gb.RankingData:
-    """One set of the quality suite, pooled."""
-    if "GBRANKNET_DATA" not in os.environ:
-        sys.exit("set GBRANKNET_DATA to the folder of real ranking data")
-    return gb.load(sorted(Path(os.environ["GBRANKNET_DATA"]).glob(SUITE[name])))
+    """One set of the small suite, pooled."""
+    return gb.load(sorted(data_folder().glob(SUITE[name])))
+
+
+def table_path(name: str) -> Path:
+    return data_folder() / "large" / f"{TABLES[name]}.parquet"
+
+
+def never_looked_at(qid: np.ndarray) -> np.ndarray:
+    """The rows of the fixed half of the queries that settings are never chosen on."""
+    number, ids = pd.factorize(qid)
+    return np.random.default_rng(2027).permutation(len(ids))[number] % 2 == 1
 
 
 def web_like(n_queries: int = 2000, seed: int = 0) -> gb.RankingData:

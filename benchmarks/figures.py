@@ -4,25 +4,23 @@ python benchmarks/figures.py [dated | clicks]...
 """
 
 import itertools
-import os
 import sys
 import warnings
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
-from common import print_table, real_set
+from common import print_table, real_set, table_path
 from preferences import by_a_linear_model, by_three_features, click_log
 
 import gbranknet as gb
 from gbranknet.metrics.propensity import with_propensity
 
-DATED = ("news_ebnerd", "grocery_rebuy", "race_boats")
+DATED = ("news", "grocery", "boats")
 
 
 def on_later_data(name: str) -> list[str]:
     """Train on the first three quarters of the rows in time, and score the rest."""
-    data = gb.load(Path(os.environ["GBRANKNET_DATA"]) / "large" / f"{name}.parquet")
+    data = gb.load(table_path(name))
     is_later = data.time >= np.sort(data.time)[len(data) * 3 // 4]
     past, later, row = data.take(~is_later), data.take(is_later), [name]
     for options in {}, {"time": "none"}:

@@ -53,16 +53,14 @@ def unplaced(log: gb.RankingData) -> gb.RankingData:
 CLICKS = {
     "gbranknet, raw clicks": lambda log: gb.GBRankNet().fit(unplaced(log)).predict,
     "gbranknet, position offsets": lambda log: gb.GBRankNet().fit(log).predict,
-    "LightGBM, raw clicks": lambda log: peers.lambdarank(unplaced(log), 0),
-    "LightGBM, `position`": lambda log: peers.lambdarank(log, 0),
+    "LightGBM, raw clicks": lambda log: peers.lambdarank(peers.job_of(unplaced(log), 0))[0],
+    "LightGBM, `position`": lambda log: peers.lambdarank(peers.job_of(log, 0))[0],
     "XGBoost, `lambdarank_unbiased`": lambda log: peers.xgb(
-        log,
-        0,
-        "rank:ndcg",
+        peers.job_of(log, 0),
         lambdarank_unbiased=True,
         lambdarank_pair_method="topk",
         lambdarank_num_pair_per_sample=10,
-    ),
+    )[0],
 }
 LABELS = {
     "The default": lambda data: gb.GBRankNet().fit(data).predict,

@@ -14,7 +14,7 @@ from functools import partial
 
 import numpy as np
 import peers
-from common import SUITE, print_table, real_set
+from common import SUITE, never_looked_at, print_table, real_set
 
 import gbranknet as gb
 
@@ -25,7 +25,7 @@ def ours(kind: type = gb.GBRankNet, **settings: object) -> Callable:
 
 def on_arrays(train: Callable, **options: object) -> Callable:
     def trained(data: gb.RankingData, seed: int) -> Callable:
-        predict = train(data, seed, **options)
+        predict, _ = train(peers.job_of(data, seed), **options)
         return lambda test: predict(test.X)
 
     return trained
@@ -37,7 +37,7 @@ PEERS = {
     "LightGBM lambdarank": on_arrays(peers.lambdarank),
     "XGBoost rank:ndcg, rate 0.1": on_arrays(peers.xgb, objective="rank:ndcg"),
     "XGBoost rank:pairwise, rate 0.1": on_arrays(peers.xgb, objective="rank:pairwise"),
-    "CatBoost YetiRank": on_arrays(peers.cat, loss="YetiRank"),
+    "CatBoost YetiRank": on_arrays(peers.cat),
 }
 ABLATION = {
     "The default": ours(),
@@ -50,10 +50,6 @@ ABLATION = {
     "Linear model": ours(gb.LinearRankNet),
     "Neural network": ours(gb.NeuralRankNet),
 }
-
-
-def never_looked_at(data: gb.RankingData) -> np.ndarray:
-    return data.queries.expand(np.random.default_rng(2027).permutation(len(data.queries)) % 2 == 1)
 
 
 def ndcg(data: gb.RankingData, scores: np.ndarray, rows: np.ndarray | slice = slice(None)) -> float:
@@ -75,7 +71,7 @@ def suite(rankers: dict[str, Callable], seeds: int = 3) -> None:
                     seconds[name] += time.perf_counter() - started
                     scores[name][test_rows] = predict(data.take(test_rows))
             for name, own in scores.items():
-                figures[name][k] += ndcg(data, own), ndcg(data, own, never_looked_at(data))
+                figures[name][k] += ndcg(data, own), ndcg(data, own, never_looked_at(data.qid))
     rows = []
     for name, totals in figures.items():
         means = [*totals[:, 0], *totals.mean(axis=0)] / np.float64(seeds)

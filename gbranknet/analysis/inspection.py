@@ -24,7 +24,7 @@ from gbranknet.io.inputs import Data, as_data
 from gbranknet.metrics.leaks import accuracy_alone, likely_leaks
 from gbranknet.pairs.order import LabelOrder
 from gbranknet.training.checks import DataStats
-from gbranknet.training.recipe import for_trees
+from gbranknet.training.recipe import HOLDOUT
 
 _LISTED_LABELS = 12
 _ROWS_FITTED = 20_000
@@ -149,9 +149,7 @@ def inspect(
             name: accuracy_alone(stats.evidence, data.feature_names.index(name)) for name in reasons
         },
         leak_reasons=reasons,
-        split=hold_out(data, for_trees(stats, {})["holdout"], 0).how
-        if stats.usable_queries
-        else "",
+        split=hold_out(data, HOLDOUT, 0).how if stats.usable_queries else "",
     )
 
 

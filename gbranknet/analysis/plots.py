@@ -29,7 +29,7 @@ _GAIN, _LOSS = "#2a7f62", "#c4512d"
 def plot_learning_curves(
     source: Ranker | CrossValidation | Differences, ax: Axes | None = None
 ) -> Axes:
-    """The stopping metric after each round, with a dot at the chosen one. Of folds, the first.
+    """The held-out metric after each round, with a dot at the reported one. Of folds, the first.
 
     Parameters
     ----------

@@ -12,12 +12,12 @@ USUAL = ("gbranknet", "ranknet", "lambdarank", "lambdarank-default")
 NAMED: dict[str, tuple[Callable[..., Ranker], str]] = {
     "gbranknet": (GBRankNet, "gbranknet's default model"),
     "ranknet": (
-        partial(GBRankNet, pair_weight="none", normalize=0.0, hessian_floor=False),
+        partial(GBRankNet, pair_weight="none", normalize=0.0),
         "the textbook loss, on gbranknet's trees",
     ),
     "lambdarank": (
         partial(GBRankNet, objective="lambdarank"),
-        "LightGBM's, with gbranknet's tree settings and procedure",
+        "LightGBM's, with gbranknet's tree settings",
     ),
     "lambdarank-default": (
         partial(GBRankNet, objective="lambdarank", preset="lightgbm"),
@@ -31,11 +31,11 @@ NAMED: dict[str, tuple[Callable[..., Ranker], str]] = {
     "ranknet-err": (partial(GBRankNet, pair_weight="err"), "pairs weighted by their change in ERR"),
     "rank_xendcg": (
         partial(GBRankNet, objective="rank_xendcg"),
-        "LightGBM's, with gbranknet's tree settings and procedure",
+        "LightGBM's, with gbranknet's tree settings",
     ),
     "regression": (
         partial(GBRankNet, objective="regression"),
-        "squared error, with gbranknet's tree settings and procedure",
+        "squared error, with gbranknet's tree settings",
     ),
     "linear": (LinearRankNet, "RankNet's loss on a linear model"),
     "neural": (NeuralRankNet, "RankNet's loss on a small neural network"),

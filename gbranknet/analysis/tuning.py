@@ -55,8 +55,8 @@ SPACE: dict[str, Any] = {
     "learning_rate": (0.02, 0.2),
     "num_leaves": (4, 255),
     "min_data_in_leaf": (1, 500),
-    "lambda_l2": (0.01, 1000.0),
-    "feature_fraction": (0.15, 1.0),
+    "lambda_l2": (0.01, 10_000.0),
+    "feature_fraction": (0.01, 1.0),
     "bagging_fraction": (0.3, 1.0),
     "extra_trees": [True, False],
     "pair_weight": ["gain", "none", "ndcg"],
@@ -277,8 +277,9 @@ class _Tuner:
             fixed |= {"bagging_fraction", "feature_fraction"}
         if given.get("bagging_freq") == 0:
             fixed.add("bagging_fraction")
-        settings = recipe.for_trees(DataStats.of(seen), {}, model.preset, "n_rounds" in given)
-        starts = usual | settings["params"]
+        settings = recipe.for_trees(DataStats.of(seen), {}, model.preset)
+        starts = usual | settings | settings["params"]
+        starts["lambda_l2"] = min(starts["lambda_l2"], SPACE["lambda_l2"][1])
         self.defaults = {name: starts[name] for name in SPACE if name not in fixed}
         self.identity = f"{fingerprint} {self.fixed} {folds} {seed}"
 
@@ -298,7 +299,8 @@ class _Tuner:
         return float(np.mean(scores))
 
     def judge(self, best: dict[str, Any], trials: pd.DataFrame) -> Tuning:
-        models = [self._fit(self._seen, settings) for settings in (best, self.defaults)]
+        changes = {} if best == self.defaults else best
+        models = [self._fit(self._seen, settings) for settings in (changes, {})]
         metric = models[0].metadata_.metric
         tuned, default = (model.evaluate(self._unseen, metric) for model in models)
         values = tuned.values_of(metric), default.values_of(metric)

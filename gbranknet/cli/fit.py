@@ -19,7 +19,7 @@ from gbranknet.io.files import check_output, protect
 @click.option("-o", "--output", metavar="MODEL", help="Default: a new file named after DATA.")
 @click.option("--valid", multiple=True, metavar="FILE", help="Stop early on this file's queries.")
 @click.option("--valid-pairs", metavar="FILE", help="The preferences of the --valid file.")
-@click.option("-m", "--metric", metavar="NAME", help="What to stop early on. Default: ndcg@10.")
+@click.option("-m", "--metric", metavar="NAME", help="What to measure. Default: ndcg@10.")
 @options.settings
 @click.option("--checkpoint", metavar="FILE", help="Save progress there; run again to resume.")
 @click.option("--init-model", metavar="MODEL", help="Add trees to this model, or finish it.")

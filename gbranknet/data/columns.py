@@ -66,9 +66,12 @@ def as_text(values: Any) -> Ids:
 
 @dataclass
 class Table:
-    """Named columns as arrays. `where` names a row for messages."""
+    """Named columns as arrays. `where` names a row for messages.
 
-    columns: dict[str, NDArray[Any]]
+    Text may be a `pd.Categorical`, which spares making and hashing a string for each row.
+    """
+
+    columns: dict[str, Any]
     where: Callable[[int], str] = "row {}".format
     declared_categorical: set[str] = field(default_factory=set)
     decimal: str = "."
@@ -90,12 +93,7 @@ class Table:
         else:
             return None
         refuse_repeats(names)
-        arrays = (
-            unrounded(np.asarray(c.to_numpy()), w, c.to_list)
-            for c, w in zip(series, whole, strict=True)
-        )
-        arrays = (a.astype(object) if a.dtype.kind == "U" else a for a in arrays)
-        table = cls(dict(zip(names, arrays, strict=True)))
+        table = cls(dict(zip(names, map(_values, series, whole), strict=True)))
         table.declared_categorical = set(compress(names, declared))
         return table
 
@@ -107,7 +105,7 @@ class Table:
 
     def numbers(self, name: str, advice: str = "") -> NDArray[Any]:
         """The column as numbers, with NaN for empty cells. Any other text is an error."""
-        values = self.columns[name]
+        values: NDArray[Any] = self.columns[name]
         if values.dtype.kind in "fiub":
             return values
         codes, words = self._words(name)
@@ -140,7 +138,10 @@ class Table:
         if isinstance(values[pd.notna(values).argmax()], list | dict | np.ndarray):
             return "lists"
         codes, words = self._words(name)
-        counts = np.bincount(codes, minlength=len(words)) * ~words.isin(MISSING_WORDS).to_numpy()
+        counts = (
+            np.bincount(codes % len(words), minlength=len(words))
+            * ~words.isin(MISSING_WORDS).to_numpy()
+        )
         if counts @ words.str.fullmatch(DATE_PATTERN).to_numpy(bool) > counts.sum() / 2:
             return "dates"
         numeric = words.str.fullmatch(_LOOKS_NUMERIC) | words.str.lower().isin(["true", "false"])
@@ -168,11 +169,30 @@ class Table:
 
     def _words(self, name: str) -> tuple[NDArray[np.intp], pd.Series]:
         """The column's distinct values as text, and which of them each row has."""
+        if isinstance(values := self.columns[name], pd.Categorical):
+            distinct = np.r_[values.categories.to_numpy(object), [None]]  # for the code -1
+            return values.codes.astype(np.intp), pd.Series(as_text(distinct), dtype=object)
         try:
-            codes, distinct = pd.factorize(self.columns[name], use_na_sentinel=False)
+            codes, distinct = pd.factorize(values, use_na_sentinel=False)
         except TypeError:
             raise DataError(f"column {name!r} holds lists or records, not single values") from None
         return codes, pd.Series(as_text(distinct), dtype=object)
+
+
+def _values(series: Any, are_whole: bool) -> Any:
+    if isinstance(series, pd.Series) and isinstance(
+        series.dtype, pd.StringDtype | pd.CategoricalDtype
+    ):
+        codes, distinct = pd.factorize(series)
+        if pd.api.types.infer_dtype(distinct := np.asarray(distinct)) == "string":
+            return pd.Categorical.from_codes(codes, pd.Index(distinct, object), validate=False)
+    elif isinstance(series, nw.Series) and series.dtype in (
+        nw.Categorical,
+        nw.Enum,
+    ):  # Arrow's would lose their nulls
+        series = series.cast(nw.String)
+    values = unrounded(np.asarray(series.to_numpy()), are_whole, series.to_list)
+    return values.astype(object) if values.dtype.kind == "U" else values
 
 
 def _as_categories(words: pd.Series) -> pd.Series:

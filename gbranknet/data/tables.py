@@ -126,7 +126,7 @@ class ColumnChoice:
         self.candidates = [name for name in self.candidates if name not in taken]
 
     def _query_ids(self, table: Table, name: str) -> Ids:
-        ids = table.columns[name]
+        ids: Ids = table.columns[name]
         if ids.dtype.kind not in "iu":
             ids = table.text(name)
             if (missing := pd.Series(ids, dtype=object).isin([""]).to_numpy()).any():
@@ -138,7 +138,7 @@ def _read(table: Table, name: str, role: str) -> Any:
     if role in ("doc_id", "split_by", "query_text", "item"):
         return table.text(name)
     if role == "time":  # it is parsed once all the parts are together
-        return table.columns[name]
+        return np.asarray(table.columns[name])
     values = _complete(table, name, role, 0)
     if role == "propensity" and (wrong := (values == 0) | (values > 1)).any():
         raise table.error(name, int(wrong.argmax()), "a propensity must be above 0 and at most 1")

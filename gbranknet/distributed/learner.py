@@ -14,12 +14,12 @@ from gbranknet.metrics.evaluation import Evaluation
 from gbranknet.metrics.evaluator import Evaluator, defined
 from gbranknet.model.calibration import fit_scale
 from gbranknet.training.config import Config
-from gbranknet.training.learner import Learner, Result, Split
+from gbranknet.training.learner import Boosting, Result, Split
 
 _SAMPLED_ROWS = 50_000
 
 
-class ClusterLearner(Learner):
+class ClusterLearner(Boosting):
     """`rows` are the training data's outline, and `split` is of them.
 
     A round is one call to each worker, so `mark_best` travels with whichever call comes next.
@@ -62,16 +62,24 @@ class ClusterLearner(Learner):
 
     def start(self, validate: bool) -> None:
         self._is_best = False
-        joining = [a.join(validate, n) for a, n in zip(self._actors, self._networks(), strict=True)]
-        rows, hessians = zip(*wait_for(self._client, joining, self._workers), strict=True)
-        self._call("scale_loss", sum(rows) / (sum(hessians) or 1))  # one scale everywhere
+        self._join(validate, widen=False)
 
-    def step(self) -> None:
-        self._sums, self._is_best = self._call("advance", self._is_best), False
+    def widen(self) -> None:
+        self._send_best()
+        self._join(validate=False, widen=True)
+
+    def step(self, pace: float = 1.0) -> None:
+        self._sums, self._is_best = np.sum(self._call("advance", self._is_best, pace), 0), False
 
     def validation_score(self) -> float:
-        total, weight = np.sum(self._sums, axis=0)
+        total, weight, _ = self._sums
         return defined(self._config.metric, float(total / weight) if weight else np.nan)
+
+    def validation_gain(self) -> float:
+        return float(self._sums[2])
+
+    def variation(self) -> float:
+        return float(sum(self._call("variation")))
 
     def mark_best(self) -> None:
         self._is_best = True
@@ -91,6 +99,12 @@ class ClusterLearner(Learner):
         result: Result = wait_for(self._client, [self._actors[0].result()], self._workers)[0]
         self._call("leave")
         return result
+
+    def _join(self, validate: bool, widen: bool) -> None:
+        networks = zip(self._actors, self._networks(), strict=True)
+        joining = [actor.join(validate, widen, network) for actor, network in networks]
+        rows, hessians = zip(*wait_for(self._client, joining, self._workers), strict=True)
+        self._call("scale_loss", sum(rows) / (sum(hessians) or 1))  # one scale everywhere
 
     def _networks(self) -> list[dict[str, Any]]:
         """Each worker's parameters for LightGBM's data-parallel learner."""

@@ -33,7 +33,9 @@ class WorkerLearner(TreeLearner):
         rows = joined_labels(parts, schema)
         split = Split(joined_labels(valid_parts, schema) if valid_parts else None)
         split = split if sides is None else _own_part(rows, *sides)
-        super().__init__(rows, split, config, Bins(sample, config.lightgbm_params()))
+        super().__init__(
+            rows, split, config, Bins(sample, config.lightgbm_params(), config.cut_tails)
+        )
         self.dataset = self.bins.of([part.X for part in parts])
         if valid_parts:
             self.valid_set = self.bins.of([part.X for part in valid_parts])
@@ -45,12 +47,12 @@ class WorkerLearner(TreeLearner):
         self._reserved.bind(("", 0))  # without listening, so nothing can connect
         return int(self._reserved.getsockname()[1])
 
-    def join(self, validate: bool, network: dict[str, Any]) -> tuple[int, float]:
-        """`start`, once every worker has called it. Returns the training rows and their Hessian."""
+    def join(self, validate: bool, widen: bool, network: dict[str, Any]) -> tuple[int, float]:
+        """`start` or `widen`, once every worker has. Returns the rows and their Hessian."""
         if network:
             self._reserved.close()
         self.params |= network
-        self.start(validate)
+        self.widen() if widen else self.start(validate)
         self._validates = validate and self.valid is not None
         assert self.objective is not None
         return len(self.objective.loss.row_factors), self.objective.loss.total_hessian
@@ -59,16 +61,17 @@ class WorkerLearner(TreeLearner):
         assert self.objective is not None
         self.objective.loss.scale_by(scale)
 
-    def advance(self, last_was_best: bool) -> tuple[float, float]:
-        """One round. Returns the weighted sum of the validation queries' metric, and the weight."""
+    def advance(self, last_was_best: bool, pace: float) -> tuple[float, float, float]:
+        """One round. Returns the validation queries' weighted metric, weight and gain."""
         if last_was_best:
             self.mark_best()
-        self.step()
+        self.step(pace)
         if not self._validates:
-            return 0.0, 0.0
+            return 0.0, 0.0, 0.0
         self._latest = self.predict_validation()
         [values] = self.evaluator.per_query(self._latest)
-        return weighted_sum(values, self.evaluator.query_weights)
+        gain = 0.0 if self.config.patience else self.validation_gain()
+        return *weighted_sum(values, self.evaluator.query_weights), gain
 
     def validation_rows(self) -> RankingData | None:
         """With their best predictions as the one feature."""

@@ -32,9 +32,9 @@ OBJECTIVES = ("ranknet", "lambdarank", "rank_xendcg", "regression")
 class GBRankNet(Ranker):
     """A ranker of LightGBM trees, trained on RankNet's loss.
 
-    By default it holds out whole queries, and finds the number of rounds that ranks them best.
-    Under 150,000 rows, or if those were the latest, it then trains that many on all the data. A
-    setting that is None follows from the data, and one that would do nothing is refused.
+    By default it holds out whole queries, and trains until their loss is level. It then trains as
+    many rounds again on all the data, at a falling rate. A setting that is None follows from the
+    data, and one that would do nothing is refused.
 
     Parameters
     ----------
@@ -44,19 +44,19 @@ class GBRankNet(Ranker):
     n_rounds : int
         Train exactly this many rounds on all the data, with no early stopping.
     metric : str
-        What early stopping and `score` follow: by default ndcg@10, spearman for negative labels,
-        and pair_accuracy for explicit pairs.
-    min_rounds, patience, max_rounds : int
-        Keep at least this many rounds; stop after this many without a gain, or this many in all.
+        What is measured on the held-out queries, and by `score`: by default ndcg@10, spearman for
+        negative labels, and pair_accuracy for explicit pairs.
+    min_rounds, max_rounds : int
+    patience : int
+        Stop on the metric instead, after this many rounds without a gain, and keep the best round.
     holdout : float
-        The share of the queries to hold out where `fit` gets no validation data: by default a
-        fifth, or a tenth from 50,000 rows without a time.
+        The share of the queries to hold out where `fit` gets no validation data: a fifth.
     refit : bool
-        After stopping on held-out queries, train again on all.
+        Train on the held-out queries too, once they have chosen the rounds.
     objective : {"ranknet", "lambdarank", "rank_xendcg", "regression"}
-        The last three are LightGBM's own, as baselines.
+        The last three are LightGBM's own, as baselines. They stop on the metric.
     sigma, pair_weight, normalize, tie_weight, hessian_floor
-        RankNet's loss, as in `RankNetObjective`. The floor is on by default for few clicks.
+        RankNet's loss, as in `RankNetObjective`.
     convention : str or Conventions
     random_state : int
     n_jobs : int
@@ -68,7 +68,7 @@ class GBRankNet(Ranker):
     ----------
     booster_ : lightgbm.Booster
     training_ : FitSummary
-        The rounds, and under `.stopping` the figure that chose them and its history.
+        The rounds, and under `.stopping` the held-out figure and its history.
     conventions_ : Conventions
     feature_names_ : list of str
     feature_importances_ : array of shape (features,)
@@ -99,7 +99,7 @@ class GBRankNet(Ranker):
         objective: str = "ranknet",
         sigma: float = 1.0,
         pair_weight: str = "gain",
-        normalize: float = 1.0,
+        normalize: float | None = None,
         tie_weight: float = 0.0,
         hessian_floor: bool | None = None,
         convention: str | Conventions | None = None,
@@ -163,13 +163,13 @@ class GBRankNet(Ranker):
             )
         if self.preset == "best" and (by_column := parameters.BY_COLUMN & chosen.keys()):
             raise SettingError(f"the preset 'best' adds columns, so {min(by_column)} cannot be set")
-        return recipe.for_trees(stats, chosen, self.preset, fixed_rounds)
+        return recipe.for_trees(stats, chosen, self.preset)
 
     def _learner(
         self, data: RankingData, splits: list[Split], config: Config, start: WarmStart
     ) -> Learner:
         if isinstance(config.objective, str):
             config = replace(config, params=config.params | baseline_params(data, config))
-        bins = bins_of(data, config.lightgbm_params())
+        bins = bins_of(data, config.lightgbm_params(), config.cut_tails)
         members = [TreeLearner(data, s, config, bins, k, start) for k, s in enumerate(splits)]
         return members[0] if len(members) == 1 else Ensemble(members, data)

@@ -21,6 +21,8 @@ from gbranknet.data.tables import ColumnChoice
 from gbranknet.errors import DataError, SettingError, unknown
 from gbranknet.io.files import PathLike, display_name, uncompressed_name
 from gbranknet.io.svmlight.reader import Condense, SvmlightReader
+from gbranknet.io.tables.pairs import read_pairs
+from gbranknet.io.tables.reader import read_tables
 from gbranknet.jit.threads import thread_count
 
 log = logging.getLogger("gbranknet")
@@ -224,8 +226,6 @@ def _read(
             raise SettingError(
                 "`index_base=` would do nothing to a table, whose columns have names"
             )
-        from gbranknet.io.tables.reader import read_tables  # DuckDB takes a while to import
-
         parts = read_tables(paths, kinds, request, threads, CELLS_AT_ONCE if condense else None)
         if condense:
             parts = (replace(part, X=condense(part.X, part.schema)) for part in parts)
@@ -268,8 +268,6 @@ def with_pairs(data: RankingData, pairs: Any, decimal: str) -> RankingData:
     """As `RankingData.with_pairs`, from files too."""
     if not isinstance(pairs, str | os.PathLike):
         return data.with_pairs(pairs)
-    from gbranknet.io.tables.pairs import read_pairs
-
     paths = expand([pairs])
     kinds = ["parquet" if format_of(path) == "parquet" else "csv" for path in paths]
     return read_pairs(paths, kinds, decimal, data)

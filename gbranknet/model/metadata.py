@@ -12,9 +12,11 @@ from gbranknet.model.seen import Seen
 class Stopping:
     """How the number of rounds was chosen.
 
-    `value` is the figure that training stopped on, so it is a little optimistic. `history` has it
-    for every round, and `on` is "held-out", "out-of-fold" or "validation". The rest is as in
-    `Evaluation`.
+    `value` is the metric after `best_round`, and `history` has it for every round that was
+    measured. `on` is "held-out", "out-of-fold" or "validation". Where the loss chose the rounds,
+    `gains` has how far each had lowered it, and `level_round` is where it levelled off. Otherwise
+    the metric chose them, so `value` is a little optimistic. `variation` is that of the scores when
+    the held-out queries joined in. The rest is as in `Evaluation`.
     """
 
     on: str
@@ -27,6 +29,9 @@ class Stopping:
     random: float | None = None
     corrected: bool = False
     is_near_perfect: bool = False
+    gains: list[float] = field(default_factory=list, repr=False)
+    level_round: int | None = None
+    variation: float = field(default=0.0, repr=False)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,11 @@
 """Features as LightGBM's histograms need them."""
 
+import json
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import lightgbm as lgb
@@ -13,6 +16,7 @@ from gbranknet.arrays import Ints, Matrix
 from gbranknet.data.dataset import RankingData
 from gbranknet.errors import DataError
 from gbranknet.training.parameters import BY_COLUMN
+from gbranknet.training.tails import tail_edges
 
 
 class Bins:
@@ -21,7 +25,7 @@ class Bins:
     LightGBM gets no labels and no groups. The objective holds those, in full precision.
     """
 
-    def __init__(self, data: RankingData, params: dict[str, Any]) -> None:
+    def __init__(self, data: RankingData, params: dict[str, Any], cut_tails: bool) -> None:
         self.X, self.schema, self._params = data.X, data.schema, without_categories(params)
         self.columns = np.arange(data.schema.width)
         if sparse.issparse(data.X) and not BY_COLUMN & params.keys():
@@ -29,12 +33,24 @@ class Bins:
             used, counts = np.unique(data.X.indices, return_counts=True)
             fewest = min(float(params["min_data_in_leaf"]), counts.max(initial=0))
             self.columns = used[counts >= fewest]
+        # LightGBM's sparse bins are slower than its dense ones, unless nearly all values are 0.
+        sample = data.X[:: len(data) // 1000 + 1]
+        is_sparse = sparse.issparse(sample) or np.count_nonzero(sample) < 0.1 * sample.size
+        if cut_tails:
+            self._params.setdefault("is_enable_sparse", bool(is_sparse))
         categories = {*data.schema.categorical_columns, *params.get("categorical_feature", ())}
-        self.dataset = lgb.Dataset(
-            self._narrowed(data.X),
-            params=self._params,
-            categorical_feature=sorted(categories) or "auto",
-        ).construct()
+        X, edges = self._narrowed(data.X), {}
+        if cut_tails:
+            edges = tail_edges(X, params["max_bin"], int(params["bin_construct_sample_cnt"]))
+        forced = [{"feature": k, "bin_upper_bound": edges[k]} for k in edges.keys() - categories]
+        with TemporaryDirectory() as folder:  # LightGBM takes edges only from a file
+            (path := Path(folder, "edges.json")).write_text(json.dumps(forced))
+            own = self._params | ({"forcedbins_filename": str(path)} if forced else {})
+            self.dataset = lgb.Dataset(
+                X, params=own, categorical_feature=sorted(categories) or "auto"
+            ).construct()
+        if forced and self.dataset.params:
+            del self.dataset.params["forcedbins_filename"]  # or the model would name the file
         if not any(self.dataset.feature_num_bin(k) > 1 for k in range(len(self.columns))):
             raise no_split(params)
 
@@ -61,18 +77,18 @@ class BinCache:
     seconds_spared: float = 0.0
 
 
-def bins_of(data: RankingData, params: dict[str, Any]) -> Bins:
+def bins_of(data: RankingData, params: dict[str, Any], cut_tails: bool) -> Bins:
     """From the data's `bin_cache`, if it has one."""
     cache: BinCache | None = data.bin_cache
     if cache is None or cache.X is not data.X:
-        return Bins(data, params)
+        return Bins(data, params, cut_tails)
     binning = lgb.Dataset(None, params=params).get_params()
     binning |= {name: params.get(name) for name in ("seed", "min_data_in_leaf", *BY_COLUMN)}
-    if (key := repr(sorted(binning.items()))) in cache.made:
+    if (key := repr((sorted(binning.items()), cut_tails))) in cache.made:
         cache.seconds_spared += cache.made[key][1]
     else:
         started = cache.clock()
-        cache.made[key] = Bins(data, params), cache.clock() - started
+        cache.made[key] = Bins(data, params, cut_tails), cache.clock() - started
     return cache.made[key][0]
 
 

@@ -24,6 +24,7 @@ class DataStats:
     relevant: int  # rows above their query's lowest label; all, where explicit pairs replace labels
     queries: int = 0
     usable_queries: int = 0
+    squared_sizes: int = 0  # of the queries
     labels: tuple[float, ...] = ()  # the few that decide the gain, the top grade and the metric
     has_positions: int = False
     has_pairs: int = False
@@ -46,6 +47,7 @@ class DataStats:
             relevant=int(np.sum(y > lowest)) if data.pairs is None else len(data),
             queries=len(data.queries),
             usable_queries=int(data.usable_queries().sum()),
+            squared_sizes=int(np.sum(data.queries.sizes.astype(np.int64) ** 2)),
             labels=(y.min(), y.max(), y[np.argmax((y > 0) & (y != y.round()))]),
             has_positions=data.position is not None,
             is_dated=data.time is not None,

@@ -17,6 +17,14 @@ from gbranknet.training.objective import RankNetObjective
 Validation: TypeAlias = Literal["validation", "held-out", "out-of-fold"]
 
 LOSS_SETTINGS = ("sigma", "pair_weight", "normalize", "tie_weight", "hessian_floor")
+# For an estimator or a recipe that has no such setting.
+_PLAIN = {
+    "objective": "ranknet",
+    "preset": "default",
+    "members": 1,
+    "random_splits": None,
+    "cut_tails": False,
+}
 
 
 @dataclass(frozen=True)
@@ -24,7 +32,9 @@ class Config:
     """Every setting of one fit, checked and with none left open.
 
     `objective` is RankNet's, or the name of one of LightGBM's. `validation` says which queries
-    choose the rounds, if any do. `params` are the learner's own: LightGBM's, or a network's.
+    choose the rounds, if any do. With a `patience` they do so by the metric, and without one by the
+    loss. `params` are the learner's own: LightGBM's, or a network's. `random_splits` is the share
+    of the rounds that use `extra_trees`, and `cut_tails` gives features' extreme values own bins.
     """
 
     objective: RankNetObjective | str
@@ -35,7 +45,7 @@ class Config:
     n_rounds: int | None
     min_rounds: int
     max_rounds: int
-    patience: int
+    patience: int | None
     holdout: float
     refit: bool
     preset: str
@@ -43,6 +53,8 @@ class Config:
     seed: int
     threads: int
     params: dict[str, Any]
+    random_splits: float | None
+    cut_tails: bool
 
     @classmethod
     def of(
@@ -53,15 +65,16 @@ class Config:
         valid: DataStats | None,
     ) -> Self:
         """The settings that the user has `given` an estimator, over the `usual` ones."""
-        settings = {"objective": "ranknet", "preset": "default", "members": 1, **usual, **given}
+        settings = {**_PLAIN, **usual, **given}
+        if settings["patience"] is None and settings["objective"] != "ranknet":
+            settings["patience"] = settings["usual_patience"]  # only RankNet's loss is measured
         seed = (
             secrets.randbits(30) if settings["random_state"] is None else settings["random_state"]
         )
         require_count("`random_state=`", seed, 0, 2**31 - 1)
-        if settings["n_rounds"] is not None:
-            require_count("`n_rounds=`", settings["n_rounds"])
-        for name in ("min_rounds", "max_rounds", "patience"):
-            require_count(name, settings[name])
+        for name in ("n_rounds", "min_rounds", "max_rounds", "patience"):
+            if settings[name] is not None:
+                require_count(f"`{name}=`", settings[name])
         require_number("holdout", settings["holdout"], 0, 1)
         validation = _validation(settings, given, stats, valid)
 
@@ -71,13 +84,16 @@ class Config:
         metric = settings["metric"] or ("pair_accuracy" if (valid or stats).has_pairs else None)
         metric, *others = choose_metrics(metric, conventions, labels)
         if others and settings["metric"]:
-            raise SettingError(f"early stopping follows one metric, not {settings['metric']!r}")
+            raise SettingError(f"training follows one metric, not {settings['metric']!r}")
         if (objective := settings["objective"]) == "ranknet":
             loss: Any = {name: settings.get(name) for name in (*LOSS_SETTINGS, "shrink_offsets")}
             objective = RankNetObjective(**loss, rescale=True, convention=conventions)
         else:
             _refuse(LOSS_SETTINGS, given, f"with the objective {objective}")
-        plain = "sigma n_rounds min_rounds max_rounds patience holdout preset members params"
+        plain = (
+            "sigma n_rounds min_rounds max_rounds patience holdout preset members params "
+            "random_splits cut_tails"
+        )
         return cls(
             objective=objective,
             conventions=conventions,

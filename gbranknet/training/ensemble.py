@@ -26,9 +26,20 @@ class Ensemble(LocalLearner):
             member.start(validate)
         self.offsets = self._members[0].offsets
 
-    def step(self) -> None:
+    def widen(self) -> None:
         for member in self._members:
-            member.step()
+            member.widen()
+        self.offsets = self._members[0].offsets
+
+    def step(self, pace: float = 1.0) -> None:
+        for member in self._members:
+            member.step(pace)
+
+    def validation_gain(self) -> float:
+        return sum(member.validation_gain() for member in self._members)
+
+    def variation(self) -> float:
+        return sum(member.variation() for member in self._members)
 
     def predict_validation(self) -> Floats:
         parts = [member.predict_validation() for member in self._members]

@@ -53,6 +53,22 @@ class Learner(Protocol):
     def result(self) -> Result: ...
 
 
+class Boosting(Learner, Protocol):
+    """A learner that can stop on its loss, and go on from there."""
+
+    def step(self, pace: float = 1.0) -> None:
+        """Train one round, at this share of the learning rate."""
+
+    def validation_gain(self) -> float:
+        """How far the last round lowered the loss of the validation queries."""
+
+    def widen(self) -> None:
+        """Keep the model as it is, and train on all the data from now on."""
+
+    def variation(self) -> float:
+        """The squared distances of all the training rows' scores from their queries' means."""
+
+
 class Split(NamedTuple):
     """The validation data and, if that is cut from the training data, the rows of both parts."""
 

@@ -132,7 +132,7 @@ class BoundObjective:
     """Each call is one round, and moves any positions' offsets one step."""
 
     def __init__(self, data: RankingData, options: LossOptions, threads: int | None) -> None:
-        self.loss, self._has_floor = RankNetLoss(data, options, threads), options.hessian_floor
+        self.loss, self.options = RankNetLoss(data, options, threads), options
         self._floor: Singles | None = None
         self.offsets = None
         if data.position is not None:
@@ -142,7 +142,7 @@ class BoundObjective:
         grad, hess = self.loss(scores + self.offsets.of_rows() if self.offsets else scores)
         if self.offsets:
             self.offsets.learn(grad, hess)
-        if self._has_floor:
+        if self.options.hessian_floor:
             if self._floor is None:  # only now has a cluster settled the loss's scale
                 self._floor = self.loss(np.zeros(len(scores)))[1]
             np.maximum(hess, self._floor, out=hess)

@@ -25,7 +25,7 @@ _REFUSED = {
         "boost_from_average reg_sqrt alpha fair_c poisson_max_delta_step tweedie_variance_power "
         "pos_bagging_fraction neg_bagging_fraction"
     ),
-    "LightGBM's metrics are not used; early stopping follows `metric=` and `patience=`": (
+    "LightGBM's metrics are not used; give `metric=`, and `patience=` to stop on it": (
         "metric eval_at metric_freq first_metric_only early_stopping_min_delta auc_mu_weights "
         "is_provide_training_metric multi_error_top_k"
     ),
@@ -59,6 +59,7 @@ BY_COLUMN = frozenset(
     "max_bin_by_feature cegb_penalty_feature_lazy cegb_penalty_feature_coupled "
     "forcedbins_filename forcedsplits_filename".split()
 )
+SEEDS_OF_SPLITS = ("extra_seed", "feature_fraction_seed")
 
 
 def main_name(name: str, own: Collection[str]) -> str:

@@ -24,7 +24,7 @@ def test_shares_add_up_to_the_gap(which, request, data):
 def test_a_feature_that_shifts_whole_queries_has_no_importance(data):
     shift = data.queries.expand(np.arange(60.0) % 2)
     X = np.c_[data.X[:, 0], shift]
-    model = gb.GBRankNet(n_rounds=1).fit(X, data.y, data.qid)
+    model = gb.GBRankNet(n_rounds=5).fit(X, data.y, data.qid)
     additive = lgb.train({"verbose": -1, "num_leaves": 2}, lgb.Dataset(X, X[:, 0] + 9 * shift), 60)
     model.scorer_ = Forest.from_text(additive.model_to_string())
     found = gb.importance(model, gb.RankingData.from_arrays(X, data.y, data.qid))

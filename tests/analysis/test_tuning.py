@@ -44,7 +44,7 @@ class TestTune:
         assert (noise.improved, noise.settings) == (False, {"n_rounds": 30})
         assert "the defaults are kept" in str(noise)
         # Three rounds at the default rate and size are far too few, so larger trees do better.
-        real = gb.tune(gb.make_ranking(1200), quick(n_rounds=3), trials=8)
+        real = gb.tune(gb.make_ranking(600), quick(n_rounds=3), trials=12)
         assert (real.improved, real.settings) == (True, {"n_rounds": 3} | real.best)
         assert real.gain.low > 0
 

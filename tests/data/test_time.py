@@ -158,12 +158,6 @@ def test_the_newest_queries_reach_the_model(table, model):
     assert (scores[0] != scores[1]).any()
 
 
-def test_large_dated_data_is_refitted_too():
-    data = gb.make_ranking(1600, 100, 2)
-    model = gb.GBRankNet(max_rounds=2)
-    assert [model.fit(data, time=t).training_.refitted for t in (None, data.qid)] == [False, True]
-
-
 def test_folds_go_forward(table, cli):
     table.to_csv("a.csv", index=False)
     result = gb.cross_validate("a.csv", gb.GBRankNet(n_rounds=3))

@@ -67,11 +67,11 @@ def test_the_same_model_as_on_one_machine(client, frame, tmp_path, form):
     assert (ours.conventions_, ours.training_) == (local.conventions_, local.training_)
 
 
-def test_the_recipe_for_few_clicks_is_the_same_too(client, frame):
+def test_the_recipe_counts_the_clicks_of_every_worker(client, frame):
     clicks = frame.assign(label=1.0 * (frame["label"] >= 4))
     ours = gb.DaskRankNet(**PLAIN).fit(dd.from_pandas(clicks, 3))
     local = gb.GBRankNet(**PLAIN).fit(gb.load(clicks))
-    assert f"[lambda_l2: {len(frame) / 25:g}]" in ours.scorer_.to_text()
+    assert f"[lambda_l2: {local.booster_.params['lambda_l2']:g}]" in ours.scorer_.to_text()
     assert_allclose(ours.predict(frame), local.predict(frame), atol=1e-5)
 
 
@@ -227,6 +227,7 @@ def test_the_split_of_one_machine(client, frame, tmp_path, by):
     assert f"by {by}" in ours.training_.split
     for name in "queries", "history", "interval", "random":
         assert_allclose(*(getattr(m.training_.stopping, name) for m in (ours, local)), atol=1e-4)
+    assert ours.probability_scale_ == pytest.approx(local.probability_scale_, rel=0.05)
     assert ours.metadata_.seen == local.metadata_.seen
     assert_allclose(ours.predict(table), local.predict(table), atol=1e-4)
 

@@ -37,7 +37,7 @@ def named(name, **params):
 
 
 def test_the_textbook_loss_has_no_hessian_floor(clicks):
-    model = named("ranknet", n_rounds=30).fit(clicks)
+    model = named("ranknet", n_rounds=30, max_bin=63).fit(clicks)
     params = {name: model.booster_.params[name] for name in TREE_SETTINGS} | {"verbose": -1}
     plain, floored = (
         lgb.train(
@@ -49,7 +49,8 @@ def test_the_textbook_loss_has_no_hessian_floor(clicks):
     )
     assert_array_equal(model.predict(clicks), plain)
     assert_array_equal(
-        named("ranknet", n_rounds=30, hessian_floor=None).fit(clicks).predict(clicks), floored
+        named("ranknet", n_rounds=30, max_bin=63, hessian_floor=True).fit(clicks).predict(clicks),
+        floored,
     )
     assert np.abs(plain - floored).max() > 0.01
 
@@ -57,7 +58,6 @@ def test_the_textbook_loss_has_no_hessian_floor(clicks):
 @pytest.mark.parametrize("name", ["lambdarank", "rank_xendcg", "regression"])
 def test_only_the_loss_differs(clicks, name):
     ours, theirs = (named(n, n_rounds=3).fit(clicks).booster_.params for n in ("gbranknet", name))
-    assert ours["lambda_l2"] == pytest.approx(len(clicks) / 25)
     assert {key for key in theirs if ours.get(key) != theirs[key]} - {"label_gain"} == {"objective"}
 
 

@@ -19,32 +19,35 @@ def interrupt_at(wanted, rounds):
 
 @pytest.mark.filterwarnings("ignore:.*unfinished fit")
 @pytest.mark.parametrize(
-    ("settings", "stage"),
+    ("settings", "stage", "rounds"),
     [
-        ({"n_rounds": 40}, "training"),
-        ({}, "held-out"),
-        ({}, "refitting"),
-        ({"preset": "best"}, "out-of-fold"),
+        ({"n_rounds": 40}, "training", 15),
+        ({}, "held-out", 15),
+        ({}, "refitting", 25),
+        ({"patience": 20}, "held-out", 15),
+        ({"patience": 20}, "refitting", 15),
+        ({"preset": "best"}, "out-of-fold", 25),
     ],
 )
-def test_a_resumed_fit_is_the_uninterrupted_one(data, tmp_path, settings, stage):
+def test_a_resumed_fit_is_the_uninterrupted_one(data, tmp_path, settings, stage, rounds):
     # With nothing random, the two must agree.
     plain = {"extra_trees": False, "feature_fraction": 1, "bagging_fraction": 1}
     plain |= {} if "n_rounds" in settings else {"max_rounds": 40}
     model, path = gb.GBRankNet(**settings, **plain), tmp_path / "checkpoint"
     expected, training = model.fit(data).predict(data), model.training_
     with pytest.raises(KeyboardInterrupt):
-        model.fit(data, checkpoint=path, progress=interrupt_at(stage, 15))
+        model.fit(data, checkpoint=path, progress=interrupt_at(stage, rounds))
     unfinished = gb.load_model(path)
-    assert unfinished.n_trees_ == 15 * training.members
+    assert unfinished.n_trees_ == rounds * training.members
     with pytest.raises(gb.SettingError, match="other data or settings"):
         model.fit(gb.make_ranking(), checkpoint=path)
 
     for way in {"init_model": unfinished}, {"checkpoint": path}:
         seen = []
         model.fit(data, progress=lambda *report, seen=seen: seen.append(report), **way)
-        assert seen[0][1] == 16
+        assert seen[0][1] == rounds + 1
         assert_allclose(model.predict(data), expected, atol=1e-5)
+        assert model.probability_scale_ == pytest.approx(training.probability_scale, rel=1e-3)
     assert gb.load_model(path).metadata_.checkpoint is None
 
 

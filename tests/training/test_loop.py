@@ -21,7 +21,8 @@ def test_the_held_out_figure_comes_from_whole_unseen_queries(data):
     assert model.score(data.take(held)) == pytest.approx(stopping.value)
     # The model does not depend on the labels of those queries, only its length does.
     flipped = data.y.copy()
-    flipped[held] = 4 - flipped[held]
+    flipped[held] = data.y[data.queries.sorted_by(data.X[:, 0]).rows][held]  # within each query
+    assert (flipped != data.y).any()
     other = gb.GBRankNet(refit=False).fit(replace(data, y=flipped))
     assert_array_equal(*(m.booster_.predict(data.X, num_iteration=1) for m in (model, other)))
 
@@ -56,14 +57,24 @@ class Scripted:
     validation_queries = 7
 
     def __init__(self, scores):
-        self.scores, self.starts = scores, []
+        self.scores, self.starts, self.paces = scores, [], []
 
     def start(self, validate):
         self.rounds = 0
         self.starts.append(validate)
 
-    def step(self):
+    def step(self, pace=1.0):
         self.rounds += 1
+        self.paces.append(pace)
+
+    def validation_gain(self):
+        return self.scores[self.rounds - 1]
+
+    def widen(self):
+        self.starts.append(self.rounds)
+
+    def variation(self):
+        return self.rounds**2
 
     def validation_score(self):
         return self.scores[self.rounds - 1]
@@ -92,6 +103,49 @@ def test_the_stopping_rule(seed):
     assert summary.stopping.history == scores[:seen].tolist()
     assert summary.rounds == summary.stopping.best_round == learner.best == best_of(seen)
     assert (summary.refitted, learner.starts) == (refit, [True, False][: 1 + refit])
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_stopping_on_the_loss(seed):
+    rng = np.random.default_rng(seed)
+    least, most, refit = int(rng.integers(1, 30)), int(rng.integers(2, 120)), seed % 2 == 0
+    gains = 0.8 ** np.arange(120) + rng.normal(0, 0.01, 120)
+
+    def is_level(n):
+        return gains[n * 3 // 4 : n].sum() <= 0.02 * gains[:n].sum() and 2 * n >= least
+
+    level = next(n for n in range(1, most) if is_level(n) or 2 * n >= most)
+    last = min(2 * level, most)
+    limits = {"min_rounds": least, "patience": None, "max_rounds": most, "n_rounds": None}
+    config = SimpleNamespace(**limits, metric=Metric("ndcg"), validation="held-out", refit=refit)
+    summary = train(learner := Scripted(gains), config, [], FitSummary(100, 10, 0))
+    assert (summary.stopping.level_round, summary.rounds, learner.best) == (level, last, last)
+    falling = np.linspace(1, 0, last - level + 2)[1:-1]
+    assert learner.paces == pytest.approx([1] * level + list(falling))
+    assert learner.starts == [True, level][: 1 + refit]
+    assert len(summary.stopping.history) == (level if refit else last)
+    assert summary.probability_scale == pytest.approx(level / last if refit else 1)
+
+
+def test_the_gains_are_the_fall_of_the_loss(data, unseen):
+    model = gb.GBRankNet(pair_weight="none", normalize=0.0, max_rounds=30).fit(data, valid=unseen)
+    pairs = (unseen.qid[:, None] == unseen.qid) & (unseen.y[:, None] > unseen.y)
+
+    def loss(rounds):
+        scores = model.booster_.predict(unseen.X, num_iteration=rounds)
+        return np.logaddexp(0, scores - scores[:, None])[pairs].sum()
+
+    expected = [pairs.sum() * np.log(2) - loss(rounds) for rounds in range(1, 31)]
+    assert model.training_.stopping.gains == pytest.approx(expected, rel=1e-3)
+
+
+def test_the_last_rounds_learn_from_the_held_out_queries(data):
+    [(_, held)] = hold_out(data, 0.2, seed=0).rows
+    wide, narrow = (gb.GBRankNet(refit=refit).fit(data) for refit in (True, False))
+    level = wide.training_.stopping.level_round
+    assert_array_equal(*(m.booster_.predict(data.X, num_iteration=level) for m in (wide, narrow)))
+    costs = [m.evaluate(data.take(held), "ranknet_cost")["ranknet_cost"] for m in (wide, narrow)]
+    assert costs[0] < 0.95 * costs[1]
 
 
 def test_a_model_does_not_depend_on_how_its_matrix_is_stored():

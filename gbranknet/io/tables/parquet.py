@@ -5,8 +5,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from numpy.typing import NDArray
-
 from gbranknet.data.columns import Table, refuse_repeats, unrounded
 from gbranknet.errors import DataError, import_extra
 
@@ -15,10 +13,11 @@ class Parquet:
     def __init__(self, path: Path) -> None:
         self._arrow = import_extra("pyarrow", "parquet")
         with self._explaining():
-            self._file = import_extra("pyarrow.parquet", "parquet").ParquetFile(
-                path, pre_buffer=False
-            )
-        self.names: list[str] = self._file.schema_arrow.names
+            parquet = import_extra("pyarrow.parquet", "parquet")
+            self._fields = parquet.read_schema(path)
+            texts = [field.name for field in self._fields if self._is_text(field.type)]
+            self._file = parquet.ParquetFile(path, pre_buffer=False, read_dictionary=texts)
+        self.names: list[str] = self._fields.names
         refuse_repeats(self.names)
 
     def read(
@@ -26,10 +25,8 @@ class Parquet:
     ) -> Iterator[Table]:
         """The wanted columns: a row group, or `rows`, at a time."""
         names, done = [name for name in self.names if name in wanted], 0
-        fields = self._file.schema_arrow
-        declared = {
-            name for name in names if self._arrow.types.is_dictionary(fields.field(name).type)
-        }
+        declared = {f.name for f in self._fields if self._arrow.types.is_dictionary(f.type)}
+        declared &= set(names)
         with self._explaining():
             groups = (self._file.read_row_group(k, names) for k in range(self._file.num_row_groups))
             batches = self._file.iter_batches(rows, columns=names) if rows else groups
@@ -38,9 +35,14 @@ class Parquet:
                 yield Table(columns, lambda row, done=done: f"row {done + row + 1}", declared)  # type: ignore[misc]
                 done += len(batch)
 
-    def _array(self, column: Any) -> NDArray[Any]:
-        if self._arrow.types.is_dictionary(column.type):  # or its nulls are lost on the way
-            column = column.cast(column.type.value_type)
+    def _is_text(self, kind: Any) -> bool:
+        return kind in (self._arrow.string(), self._arrow.large_string())
+
+    def _array(self, column: Any) -> Any:
+        if self._arrow.types.is_dictionary(column.type):
+            if self._is_text(column.type.value_type):
+                return column.to_pandas().array.remove_unused_categories()
+            column = column.cast(column.type.value_type)  # or its nulls are lost on the way
         values = column.to_numpy(zero_copy_only=False)
         return unrounded(values, self._arrow.types.is_integer(column.type), column.to_pylist)
 

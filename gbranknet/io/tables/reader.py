@@ -1,5 +1,7 @@
 """From table files to ranking data."""
 
+from __future__ import annotations
+
 import logging
 import shutil
 import tempfile
@@ -7,8 +9,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
+from pandas.api.types import union_categoricals
 
 from gbranknet.data.columns import Table
 from gbranknet.data.dataset import RankingData
@@ -17,8 +22,10 @@ from gbranknet.data.schema import require_features
 from gbranknet.data.tables import ColumnChoice
 from gbranknet.errors import NoRowsError
 from gbranknet.io.files import PathLike, display_name, naming, open_input, uncompressed_name
-from gbranknet.io.tables.delimited import Delimited
 from gbranknet.io.tables.parquet import Parquet
+
+if TYPE_CHECKING:
+    from gbranknet.io.tables.delimited import Delimited
 
 log = logging.getLogger("gbranknet")
 
@@ -35,11 +42,12 @@ def open_table(
                 with open(plain, "wb") as copy:
                     shutil.copyfileobj(stream, copy)
         with naming(path):
-            file = (
-                Parquet(plain)
-                if kind == "parquet"
-                else Delimited(plain, landmarks, decimal, threads, Path(scratch))
-            )
+            if kind == "parquet":
+                file: Delimited | Parquet = Parquet(plain)
+            else:
+                from gbranknet.io.tables import delimited  # DuckDB takes a while to import
+
+                file = delimited.Delimited(plain, landmarks, decimal, threads, Path(scratch))
         yield file
 
 
@@ -93,5 +101,7 @@ def joined(tables: list[tuple[PathLike, Table]]) -> Table:
     first = tables[0][1]
     columns = {}
     for name in list(first.columns):
-        columns[name] = np.concatenate([table.columns.pop(name) for _, table in tables])
+        parts = [table.columns.pop(name) for _, table in tables]
+        are_coded = all(isinstance(part, pd.Categorical) and len(part.categories) for part in parts)
+        columns[name] = (union_categoricals if are_coded else np.concatenate)(parts)
     return replace(first, columns=columns, where=where)
