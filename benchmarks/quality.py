@@ -42,8 +42,9 @@ PEERS = {
 ABLATION = {
     "The default": ours(),
     "lambdarank as the loss": ours(objective="lambdarank"),
-    "Textbook RankNet as the loss": ours(pair_weight="none", normalize=0.0, hessian_floor=False),
+    "Textbook RankNet as the loss": ours(pair_weight="none", normalize=0.0),
     "Pairs weighted by ΔNDCG": ours(pair_weight="ndcg"),
+    "Stopping on the metric, and a refit": ours(patience=50),
     "Without `extra_trees`": ours(extra_trees=False),
     "Without `min_rounds`": ours(min_rounds=1),
     "Without the refit": ours(refit=False),

@@ -1,6 +1,6 @@
 """The main benchmark: five real tables, from memory and from their Parquet files.
 
-    python benchmarks/tables.py [speed | peers | files | calls | tune]...
+    python benchmarks/tables.py [peers | one-thread | files | calls | tune]... [SET]...
 
 A dated set is scored on its last quarter in time. The others are scored by folds, on the half of
 their queries that no choice of the recipe ever saw.
@@ -33,6 +33,7 @@ from scipy import stats
 import gbranknet as gb
 
 SEEDS = 3
+SETS = [name for name in TABLES if name in sys.argv] or list(TABLES)
 ROLES = ["qid", "label", "doc_id", "time"]
 FOLDS = {"robust03": 3, "homedepot": 4}
 
@@ -88,7 +89,7 @@ def from_memory(rankers: list[str], threads: int) -> None:
     """Seconds and trees are those of one fit, and the rankers take turns."""
     ndcg, seconds, trees = (defaultdict(list) for _ in range(3))
     ours(next(tasks("homedepot", 0))[0], 0, threads)  # which loads the kernels
-    for name in TABLES:
+    for name in SETS:
         for seed in range(SEEDS):
             values = defaultdict(list)
             for train, test in tasks(name, seed):
@@ -108,7 +109,7 @@ def from_memory(rankers: list[str], threads: int) -> None:
 
     def rows(figures: dict, of_a_set: Callable, of_all: Callable, spec: str) -> Iterator[list]:
         for ranker in rankers:
-            own = [of_a_set(figures[ranker, name]) for name in TABLES]
+            own = [of_a_set(figures[ranker, name]) for name in SETS]
             yield [ranker, *(format(figure, spec) for figure in [*own, of_all(own)])]
 
     def lead(ranker: str, name: str) -> str:
@@ -117,10 +118,10 @@ def from_memory(rankers: list[str], threads: int) -> None:
         return f"{gains.mean():+.4f} ± {stats.sem(gains) * stats.t.isf(0.025, len(gains) - 1):.4f}"
 
     print(f"\nThreads: {threads}")
-    print_table(["NDCG@10", *TABLES, "Mean"], rows(ndcg, np.mean, np.mean, ".4f"))
-    print_table(["Lead over", *TABLES], ([r, *(lead(r, n) for n in TABLES)] for r in rankers[1:]))
-    print_table(["Seconds", *TABLES, "Total"], rows(seconds, median, sum, ".2f"))
-    print_table(["Trees", *TABLES, "Total"], rows(trees, np.mean, sum, ".0f"))
+    print_table(["NDCG@10", *SETS, "Mean"], rows(ndcg, np.mean, np.mean, ".4f"))
+    print_table(["Lead over", *SETS], ([r, *(lead(r, n) for n in SETS)] for r in rankers[1:]))
+    print_table(["Seconds", *SETS, "Total"], rows(seconds, median, sum, ".2f"))
+    print_table(["Trees", *SETS, "Total"], rows(trees, np.mean, sum, ".0f"))
 
 
 OUR_COMMAND = """
@@ -170,8 +171,8 @@ def calls(name: str) -> list[str]:
         gb.inspect,
         gb.GBRankNet().fit,
         model.predict,
-        model.importance,
-        lambda data: model.explain(data, query=data.qid[0]),
+        partial(gb.importance, model),
+        lambda data: gb.explain(model, data, data.qid[0]),
         gb.cross_validate,
         gb.compare,
     ):
@@ -188,24 +189,19 @@ def tuned(name: str) -> list[str]:
     return [name, interval, f"{time.perf_counter() - started:.0f}"]
 
 
-def speed() -> None:
-    for threads in 1, THREADS:
-        from_memory(list(RANKERS)[:2], threads)
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     timed = "read_parquet load inspect fit predict importance explain cross_validate compare"
     parts = {
-        "speed": speed,
+        "one-thread": partial(from_memory, list(RANKERS)[:2], 1),
         "peers": partial(from_memory, list(RANKERS), THREADS),
         "files": partial(
             print_table,
             ["Set", "gbranknet", "pandas and lambdarank", "Ratio", "Peak GB"],
-            map(from_file, TABLES),
+            map(from_file, SETS),
         ),
-        "calls": partial(print_table, ["Set", *timed.split()], map(calls, TABLES)),
-        "tune": partial(print_table, ["Set", "Gain (95% interval)", "Seconds"], map(tuned, TABLES)),
+        "calls": partial(print_table, ["Set", *timed.split()], map(calls, SETS)),
+        "tune": partial(print_table, ["Set", "Gain (95% interval)", "Seconds"], map(tuned, SETS)),
     }
-    for part in sys.argv[1:] or parts:
+    for part in [part for part in parts if part in sys.argv] or parts:
         parts[part]()

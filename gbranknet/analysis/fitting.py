@@ -29,7 +29,7 @@ from gbranknet.training.callbacks import Progress
 from gbranknet.training.recipe import WORTH_THREADS
 
 # Side by side, all folds are in memory at once. This bounds their training values together.
-MOST_VALUES_AT_ONCE = 25_000_000
+MOST_VALUES_AT_ONCE = 200_000_000
 # Fewer folds than this run side by side only if they fill every thread.
 ENOUGH_FOLDS = 5
 # LightGBM logs to Python from one thread only, and a device is one for all.

@@ -93,7 +93,7 @@ class Table:
         else:
             return None
         refuse_repeats(names)
-        table = cls(dict(zip(names, map(_values, series, whole), strict=True)))
+        table = cls(dict(zip(names, map(values_of, series, whole), strict=True)))
         table.declared_categorical = set(compress(names, declared))
         return table
 
@@ -179,17 +179,13 @@ class Table:
         return codes, pd.Series(as_text(distinct), dtype=object)
 
 
-def _values(series: Any, are_whole: bool) -> Any:
-    if isinstance(series, pd.Series) and isinstance(
-        series.dtype, pd.StringDtype | pd.CategoricalDtype
-    ):
+def values_of(series: Any, are_whole: bool = False) -> Any:
+    """A column of a DataFrame, as `Table` holds it."""
+    if isinstance(series.dtype, pd.StringDtype | pd.CategoricalDtype):
         codes, distinct = pd.factorize(series)
         if pd.api.types.infer_dtype(distinct := np.asarray(distinct)) == "string":
             return pd.Categorical.from_codes(codes, pd.Index(distinct, object), validate=False)
-    elif isinstance(series, nw.Series) and series.dtype in (
-        nw.Categorical,
-        nw.Enum,
-    ):  # Arrow's would lose their nulls
+    elif isinstance(series.dtype, nw.Categorical | nw.Enum):  # Arrow's would lose their nulls
         series = series.cast(nw.String)
     values = unrounded(np.asarray(series.to_numpy()), are_whole, series.to_list)
     return values.astype(object) if values.dtype.kind == "U" else values

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from gbranknet.data.dataset import RankingData
 from gbranknet.data.schema import Schema
@@ -20,7 +21,7 @@ class DataStats:
     """Every field before `schema` adds up, a truth as a count."""
 
     rows: int
-    values: int
+    values: int  # that are not 0, however they are stored
     relevant: int  # rows above their query's lowest label; all, where explicit pairs replace labels
     queries: int = 0
     usable_queries: int = 0
@@ -41,9 +42,10 @@ class DataStats:
             raise data.error("this needs a label on every row (y), or explicit pairs")
         y, parts = np.nan_to_num(data.y), parts or [data]
         lowest = data.queries.expand(data.queries.reduce(np.minimum, y))
+        stored = (part.X.data if sparse.issparse(part.X) else part.X for part in parts)
         return cls(
             rows=len(data),
-            values=sum(int(part.X.size) for part in parts),
+            values=int(sum(map(np.count_nonzero, stored))),
             relevant=int(np.sum(y > lowest)) if data.pairs is None else len(data),
             queries=len(data.queries),
             usable_queries=int(data.usable_queries().sum()),

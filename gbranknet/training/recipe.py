@@ -23,11 +23,11 @@ RANDOM_SPLITS = (0, 1, 1, 0, 0)
 
 HOLDOUT = 0.2
 # A tree sees this many times the square root of the features, much as in a random forest.
-FEATURES_FOR_A_TREE = 3
+FEATURES_FOR_A_TREE = 2.7
 # With fewer values than this, a second thread gains little, and stalls badly on a busy machine.
 WORTH_THREADS = 200_000
-# A tree's time goes on its values, so rows are sampled until it sees this many for each row.
-VALUES_FOR_A_ROW = 20
+# Sampling rows saves time only where each has more values than this.
+WORTH_BAGGING = 50
 
 # Switching `extra_trees` between rounds would override or restart these.
 _FORBID_SWITCHING = {"extra_trees", "boosting", "data_sample_strategy", *SEEDS_OF_SPLITS}
@@ -84,11 +84,11 @@ def for_trees(stats: DataStats, chosen: dict[str, Any], preset: str = "default")
 def _tree_params(
     table: dict[str, float], stats: DataStats, chosen: dict[str, Any], preset: str
 ) -> dict[str, Any]:
-    width = max(stats.values / stats.rows, 1)  # of sparse rows, what they store
+    width = max(stats.values / stats.rows, 1)
     if preset == "best":  # it has three times the columns
         width *= 3
     features = min(FEATURES_FOR_A_TREE / math.sqrt(width), 1)
-    rows = min(max(VALUES_FOR_A_ROW / (features * width), 0.5, 20_000 / stats.rows), 1)
+    rows = min(max(WORTH_BAGGING / width, 0.5, 20_000 / stats.rows), 1)
     if "goss" in (str(chosen.get(key)).lower() for key in ("boosting", "data_sample_strategy")):
         rows = 1
     if is_on(chosen.get("use_quantized_grad")):

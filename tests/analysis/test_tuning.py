@@ -43,9 +43,9 @@ class TestTune:
         noise = gb.tune(data, quick(), trials=6)
         assert (noise.improved, noise.settings) == (False, {"n_rounds": 30})
         assert "the defaults are kept" in str(noise)
-        # Three rounds at the default rate and size are far too few, so larger trees do better.
-        real = gb.tune(gb.make_ranking(600), quick(n_rounds=3), trials=12)
-        assert (real.improved, real.settings) == (True, {"n_rounds": 3} | real.best)
+        # Eight rounds at the default rate and size are far too few, so larger trees do better.
+        real = gb.tune(gb.make_ranking(1200), quick(n_rounds=8), trials=8)
+        assert (real.improved, real.settings) == (True, {"n_rounds": 8} | real.best)
         assert real.gain.low > 0
 
     def test_given_settings_stay(self, data):

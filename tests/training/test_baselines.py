@@ -37,7 +37,8 @@ def named(name, **params):
 
 
 def test_the_textbook_loss_has_no_hessian_floor(clicks):
-    model = named("ranknet", n_rounds=30, max_bin=63).fit(clicks)
+    settings = {"n_rounds": 30, "max_bin": 63, "extra_trees": False}
+    model = named("ranknet", **settings).fit(clicks)
     params = {name: model.booster_.params[name] for name in TREE_SETTINGS} | {"verbose": -1}
     plain, floored = (
         lgb.train(
@@ -49,7 +50,7 @@ def test_the_textbook_loss_has_no_hessian_floor(clicks):
     )
     assert_array_equal(model.predict(clicks), plain)
     assert_array_equal(
-        named("ranknet", n_rounds=30, max_bin=63, hessian_floor=True).fit(clicks).predict(clicks),
+        named("ranknet", **settings, hessian_floor=True).fit(clicks).predict(clicks),
         floored,
     )
     assert np.abs(plain - floored).max() > 0.01

@@ -35,6 +35,7 @@ def test_a_resumed_fit_is_the_uninterrupted_one(data, tmp_path, settings, stage,
     plain |= {} if "n_rounds" in settings else {"max_rounds": 40}
     model, path = gb.GBRankNet(**settings, **plain), tmp_path / "checkpoint"
     expected, training = model.fit(data).predict(data), model.training_
+    scale = model.probability_scale_
     with pytest.raises(KeyboardInterrupt):
         model.fit(data, checkpoint=path, progress=interrupt_at(stage, rounds))
     unfinished = gb.load_model(path)
@@ -47,7 +48,7 @@ def test_a_resumed_fit_is_the_uninterrupted_one(data, tmp_path, settings, stage,
         model.fit(data, progress=lambda *report, seen=seen: seen.append(report), **way)
         assert seen[0][1] == rounds + 1
         assert_allclose(model.predict(data), expected, atol=1e-5)
-        assert model.probability_scale_ == pytest.approx(training.probability_scale, rel=1e-3)
+        assert model.probability_scale_ == pytest.approx(scale, 1e-3)
     assert gb.load_model(path).metadata_.checkpoint is None
 
 

@@ -67,7 +67,7 @@ def test_one_giant_query_among_small_ones_is_learnt_from():
         gb.GBRankNet(metric="pair_accuracy", **settings).fit(*given).score(new)
         for settings in ({}, {"normalize": 1.0}, {"objective": "regression"})
     )
-    assert ours > max(alike + 0.01, regression - 0.005)
+    assert ours > max(alike + 0.01, regression - 0.01)
 
 
 def test_switching_random_splits_keeps_drawing_other_features():

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from gbranknet.data.columns import Table, refuse_repeats, unrounded
+from gbranknet.data.columns import Table, refuse_repeats, unrounded, values_of
 from gbranknet.errors import DataError, import_extra
 
 
@@ -41,7 +41,7 @@ class Parquet:
     def _array(self, column: Any) -> Any:
         if self._arrow.types.is_dictionary(column.type):
             if self._is_text(column.type.value_type):
-                return column.to_pandas().array.remove_unused_categories()
+                return values_of(column.to_pandas())
             column = column.cast(column.type.value_type)  # or its nulls are lost on the way
         values = column.to_numpy(zero_copy_only=False)
         return unrounded(values, self._arrow.types.is_integer(column.type), column.to_pylist)
