@@ -15,7 +15,7 @@ log = logging.getLogger("gbranknet")
 
 ROUNDS_WITHOUT_STOPPING = 100
 # The loss is level once this last share of the rounds has brought under this share of its fall.
-RECENT, SLIGHT = 0.25, 0.02
+RECENT, SLIGHT = 0.25, 0.015
 
 
 def train(

@@ -13,7 +13,7 @@ from gbranknet.training.parameters import SEEDS_OF_SPLITS, is_on
 EVIDENCE = (20, 200, 2_000, 20_000, 200_000)
 TABLE = {
     "learning_rate": (0.05, 0.05, 0.05, 0.18, 0.2),
-    "num_leaves": (7, 7, 7, 31, 63),
+    "num_leaves": (7, 7, 7, 31, 45),
     "max_bin": (63, 63, 63, 63, 255),
     "cat_smooth": (10, 10, 10, 100, 100),
     "penalty": (1, 5, 10, 20, 20),  # lambda_l2, over the rows for each relevant row

@@ -112,7 +112,7 @@ def test_stopping_on_the_loss(seed):
     gains = 0.8 ** np.arange(120) + rng.normal(0, 0.01, 120)
 
     def is_level(n):
-        return gains[n * 3 // 4 : n].sum() <= 0.02 * gains[:n].sum() and 2 * n >= least
+        return gains[n * 3 // 4 : n].sum() <= 0.015 * gains[:n].sum() and 2 * n >= least
 
     level = next(n for n in range(1, most) if is_level(n) or 2 * n >= most)
     last = min(2 * level, most)
