@@ -2,8 +2,8 @@
 
     python benchmarks/headline.py [QUERIES [REPEATS [fixed | stopping [PEER]...]]]
 
-Each model is saved, and scored here on 2,000 new queries. With early stopping every side holds out
-a tenth of the queries, the peers waiting 50 rounds for a gain in NDCG@10.
+Each model is saved, and scored here on 2,000 new queries. With early stopping the peers hold out a
+tenth of the queries, and wait 50 rounds for a gain in NDCG@10.
 """
 
 import sys

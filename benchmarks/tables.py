@@ -1,6 +1,6 @@
 """The main benchmark: five real tables, from memory and from their Parquet files.
 
-    python benchmarks/tables.py [peers | one-thread | files | calls | tune]... [SET]...
+    python benchmarks/tables.py [one-thread | all-threads | peers | files | calls | tune]... [SET]...
 
 A dated set is scored on its last quarter in time. The others are scored by folds, on the half of
 their queries that no choice of the recipe ever saw.
@@ -32,7 +32,6 @@ from scipy import stats
 
 import gbranknet as gb
 
-SEEDS = 3
 SETS = [name for name in TABLES if name in sys.argv] or list(TABLES)
 ROLES = ["qid", "label", "doc_id", "time"]
 FOLDS = {"robust03": 3, "homedepot": 4}
@@ -85,12 +84,12 @@ RANKERS = {
 }
 
 
-def from_memory(rankers: list[str], threads: int) -> None:
+def from_memory(rankers: list[str], threads: int, seeds: int = 3) -> None:
     """Seconds and trees are those of one fit, and the rankers take turns."""
     ndcg, seconds, trees = (defaultdict(list) for _ in range(3))
     ours(next(tasks("homedepot", 0))[0], 0, threads)  # which loads the kernels
     for name in SETS:
-        for seed in range(SEEDS):
+        for seed in range(seeds):
             values = defaultdict(list)
             for train, test in tasks(name, seed):
                 for ranker in rankers:
@@ -114,7 +113,7 @@ def from_memory(rankers: list[str], threads: int) -> None:
 
     def lead(ranker: str, name: str) -> str:
         """With its 95% interval over the queries, each averaged over the seeds."""
-        gains = (sum(ndcg["gbranknet", name]) - sum(ndcg[ranker, name])) / SEEDS
+        gains = (sum(ndcg["gbranknet", name]) - sum(ndcg[ranker, name])) / seeds
         return f"{gains.mean():+.4f} ± {stats.sem(gains) * stats.t.isf(0.025, len(gains) - 1):.4f}"
 
     print(f"\nThreads: {threads}")
@@ -194,7 +193,8 @@ if __name__ == "__main__":
     timed = "read_parquet load inspect fit predict importance explain cross_validate compare"
     parts = {
         "one-thread": partial(from_memory, list(RANKERS)[:2], 1),
-        "peers": partial(from_memory, list(RANKERS), THREADS),
+        "all-threads": partial(from_memory, list(RANKERS)[:2], THREADS),
+        "peers": partial(from_memory, list(RANKERS), THREADS, seeds=1),
         "files": partial(
             print_table,
             ["Set", "gbranknet", "pandas and lambdarank", "Ratio", "Peak GB"],

@@ -55,7 +55,7 @@ class GBRankNet(Ranker):
         Train on the held-out queries too, once they have chosen the rounds.
     objective : {"ranknet", "lambdarank", "rank_xendcg", "regression"}
         The last three are LightGBM's own, as baselines. They stop on the metric.
-    sigma, pair_weight, normalize, tie_weight, hessian_floor
+    sigma, pair_weight, normalize, tie_weight
         RankNet's loss, as in `RankNetObjective`.
     convention : str or Conventions
     random_state : int
@@ -101,7 +101,6 @@ class GBRankNet(Ranker):
         pair_weight: str = "gain",
         normalize: float | None = None,
         tie_weight: float = 0.0,
-        hessian_floor: bool | None = None,
         convention: str | Conventions | None = None,
         random_state: int | None = 0,
         n_jobs: int | None = None,
@@ -120,7 +119,6 @@ class GBRankNet(Ranker):
         self.pair_weight = pair_weight
         self.normalize = normalize
         self.tie_weight = tie_weight
-        self.hessian_floor = hessian_floor
         self.convention = convention
         self.random_state = random_state
         self.n_jobs = n_jobs

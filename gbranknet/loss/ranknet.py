@@ -23,7 +23,6 @@ class LossOptions:
     normalize: float = 0.0
     tie_weight: float = 0.0
     rescale: bool = False
-    hessian_floor: bool = False
     shrink_offsets: bool = False
     conventions: Conventions = field(default_factory=Conventions)
 

@@ -16,7 +16,7 @@ from gbranknet.training.objective import RankNetObjective
 
 Validation: TypeAlias = Literal["validation", "held-out", "out-of-fold"]
 
-LOSS_SETTINGS = ("sigma", "pair_weight", "normalize", "tie_weight", "hessian_floor")
+LOSS_SETTINGS = ("sigma", "pair_weight", "normalize", "tie_weight")
 # For an estimator or a recipe that has no such setting.
 _PLAIN = {
     "objective": "ranknet",

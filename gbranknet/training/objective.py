@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from gbranknet.arrays import Floats, Ints, Singles, weights
@@ -40,9 +39,6 @@ class RankNetObjective:
     rescale : bool
         Multiply the whole loss so that the mean Hessian starts at σ², which gives LightGBM's leaf
         limits and penalties the same meaning on any data.
-    hessian_floor : bool
-        Keep each row's Hessian from falling below its value at equal scores. Otherwise Newton's
-        steps grow as scores part, which rare labels cannot support.
     shrink_offsets : bool
         Hold the positions' offsets back, as suits a small log.
     query_weight : array of shape (queries,)
@@ -66,7 +62,6 @@ class RankNetObjective:
         normalize: float = 0.0,
         tie_weight: float = 0.0,
         rescale: bool = False,
-        hessian_floor: bool = False,
         shrink_offsets: bool = False,
         query_weight: ArrayLike | None = None,
         convention: str | Conventions | None = None,
@@ -74,7 +69,7 @@ class RankNetObjective:
         top_grade: float | None = None,
     ) -> None:
         conventions = Conventions.of(convention, gain=gain, top_grade=top_grade)
-        flags = bool(rescale), bool(hessian_floor), bool(shrink_offsets)
+        flags = bool(rescale), bool(shrink_offsets)
         self.options = LossOptions(sigma, pair_weight, normalize, tie_weight, *flags, conventions)
         self._query_weight: Any = query_weight
         self._bound: Prepared[BoundObjective] = Prepared()
@@ -133,7 +128,6 @@ class BoundObjective:
 
     def __init__(self, data: RankingData, options: LossOptions, threads: int | None) -> None:
         self.loss, self.options = RankNetLoss(data, options, threads), options
-        self._floor: Singles | None = None
         self.offsets = None
         if data.position is not None:
             self.offsets = PositionOffsets(data.position, RATE_FOR_TREES, options.shrink_offsets)
@@ -142,8 +136,4 @@ class BoundObjective:
         grad, hess = self.loss(scores + self.offsets.of_rows() if self.offsets else scores)
         if self.offsets:
             self.offsets.learn(grad, hess)
-        if self.options.hessian_floor:
-            if self._floor is None:  # only now has a cluster settled the loss's scale
-                self._floor = self.loss(np.zeros(len(scores)))[1]
-            np.maximum(hess, self._floor, out=hess)
         return grad, hess

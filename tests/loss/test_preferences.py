@@ -149,12 +149,6 @@ def test_labels_beside_explicit_pairs_change_nothing(data):
     assert models[0].predict(data).tolist() == models[1].predict(data).tolist()
 
 
-def test_the_floor_is_the_hessian_of_equal_scores(data):
-    scores, sizes = np.random.default_rng(0).normal(size=len(data)), data.queries.sizes
-    expected = lambdas(data.y, scores, sizes)[0], lambdas(data.y, 0 * scores, sizes)[1]
-    assert_close(gb.RankNetObjective(hessian_floor=True)(data.y, scores, None, sizes), expected)
-
-
 def test_the_objective_reads_lightgbms_positions(log):
     clicks, position = log
 

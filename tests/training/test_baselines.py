@@ -36,24 +36,15 @@ def named(name, **params):
     return NAMED[name][0](**params)
 
 
-def test_the_textbook_loss_has_no_hessian_floor(clicks):
-    settings = {"n_rounds": 30, "max_bin": 63, "extra_trees": False}
-    model = named("ranknet", **settings).fit(clicks)
+def test_the_textbook_loss_is_the_plain_objective(clicks):
+    model = named("ranknet", n_rounds=30, max_bin=63, extra_trees=False).fit(clicks)
     params = {name: model.booster_.params[name] for name in TREE_SETTINGS} | {"verbose": -1}
-    plain, floored = (
-        lgb.train(
-            params | {"objective": gb.RankNetObjective(rescale=True, hessian_floor=floor)},
-            lgb.Dataset(clicks.X, clicks.y, group=clicks.queries.sizes),
-            30,
-        ).predict(clicks.X)
-        for floor in (False, True)
+    plain = lgb.train(
+        params | {"objective": gb.RankNetObjective(rescale=True)},
+        lgb.Dataset(clicks.X, clicks.y, group=clicks.queries.sizes),
+        30,
     )
-    assert_array_equal(model.predict(clicks), plain)
-    assert_array_equal(
-        named("ranknet", **settings, hessian_floor=True).fit(clicks).predict(clicks),
-        floored,
-    )
-    assert np.abs(plain - floored).max() > 0.01
+    assert_array_equal(model.predict(clicks), plain.predict(clicks.X))
 
 
 @pytest.mark.parametrize("name", ["lambdarank", "rank_xendcg", "regression"])
