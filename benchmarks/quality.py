@@ -3,7 +3,7 @@
     python benchmarks/quality.py [peers | seeds | ablation | tune]
 
 The recipe was chosen by looking at one fixed half of each set's queries, under other fold seeds.
-The last column is the mean on the other half, which no choice ever saw.
+"Unseen half" is the mean on the other half, which no choice ever saw.
 """
 
 import sys

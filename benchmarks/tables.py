@@ -1,6 +1,8 @@
 """The main benchmark: five real tables, from memory and from their Parquet files.
 
-    python benchmarks/tables.py [one-thread | all-threads | peers | files | calls | tune]... [SET]...
+    python benchmarks/tables.py [PART]... [SET]...
+
+The parts are one-thread, all-threads, peers, files, calls and tune.
 
 A dated set is scored on its last quarter in time. The others are scored by folds, on the half of
 their queries that no choice of the recipe ever saw.
