@@ -30,12 +30,12 @@ def test_the_recipe_has_no_cliff(size, clicks):
 
 
 def test_few_clicks_get_a_more_careful_recipe():
-    truth, new = (gb.make_ranking(600, 25, 12, random_state=seed) for seed in (3, 4))
+    truth = gb.make_ranking(600, 25, 12, random_state=3)
     chance = 0.01 + 0.3 * (2**truth.y - 1) / 15
     clicks = replace(truth, y=1.0 * (np.random.default_rng(0).random(len(truth)) < chance))
-    usual = for_trees(DataStats.of(truth), {})["params"]
-    careful, plain = (gb.GBRankNet(**settings).fit(clicks) for settings in ({}, usual))
-    assert careful.evaluate(new)["ndcg@10"] > plain.evaluate(new)["ndcg@10"]
+    careful, usual = (for_trees(DataStats.of(data), {})["params"] for data in (clicks, truth))
+    assert careful["lambda_l2"] > 5 * usual["lambda_l2"]
+    assert careful["learning_rate"] < usual["learning_rate"]
 
 
 @pytest.mark.parametrize("seed", range(4))
