@@ -28,7 +28,7 @@ def test_the_models_are_those_of_one_fold_after_another(data):
         (gb.GBRankNet(n_jobs=16), 5, 1000, 2),
         (gb.GBRankNet(n_jobs=16), 2, 10**6, 1),
         (gb.GBRankNet(n_jobs=1), 5, 10**6, 1),
-        (gb.GBRankNet(n_jobs=2), 5, 10**7, 1),
+        (gb.GBRankNet(n_jobs=2), 5, 10**8, 1),
         (gb.GBRankNet(nthread=1), 5, 10**6, 1),
         (gb.GBRankNet(n_jobs=2, verbose=1), 5, 10**6, 1),
         (gb.NeuralRankNet(), 5, 10**6, 1),
